@@ -1,0 +1,102 @@
+"""`python -m bench` measures every workload and rewrites the tables of docs/performance.md.
+
+Name sections to measure only those. `--match TEXT` prints the matching jobs and writes nothing.
+"""
+
+import argparse
+import os
+import platform
+import re
+from importlib.metadata import version
+from pathlib import Path
+
+from bench.measure import STARTUP, race
+from bench.workloads import SECTIONS
+
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
+ALL_SECTIONS = {**SECTIONS, "Start-up": STARTUP}
+
+
+def duration(seconds):
+    value, unit = (
+        (seconds, "s")
+        if seconds >= 1
+        else (seconds * 1e3, "ms")
+        if seconds >= 1e-3
+        else (seconds * 1e6, "µs")
+    )
+    return f"{value:.3g} {unit}" if value < 999 else f"{value:.0f} {unit}"
+
+
+def times(ratio):
+    return f"{ratio:,.0f}x" if ratio >= 100 else f"{ratio:.3g}x" if ratio >= 1 else f"{ratio:.2f}x"
+
+
+def rows(timing):
+    first = [timing.job.name, duration(timing.seconds)]
+    for peer, seconds in timing.peers:
+        ratio = seconds / timing.seconds
+        goal = (
+            ""
+            if peer.target is None
+            else times(peer.target) + ("" if ratio >= peer.target else " **missed**")
+        )
+        yield [*first, peer.name, duration(seconds), times(ratio), goal]
+        first = ["", ""]
+
+
+def table(header, body):
+    return "\n".join("| " + " | ".join(row) + " |" for row in [header, ["---"] * len(header), *body])
+
+
+def tables(timings):
+    parts = [
+        table(
+            ["Job", "fastmetrics", "Peer", "Its time", "Ratio", "Target"],
+            [row for t in timings for row in rows(t)],
+        )
+    ]
+    memory = [
+        [t.job.name, f"{t.bytes_per_row:.2f}", f"{t.job.bytes_per_row:g}"]
+        for t in timings
+        if t.bytes_per_row is not None
+    ]
+    if memory:
+        parts.append(table(["Job", "Extra bytes a row", "Target, at most"], memory))
+    return "\n\n".join(parts)
+
+
+def machine():
+    cpu_info = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", cpu_info.read_text()) if cpu_info.exists() else None
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numba", "numpy", "scikit-learn"))
+    return f"{model[1] if model else platform.processor()}, {os.cpu_count()} cores; Python {platform.python_version()}, {libraries}."
+
+
+def write(title, content):
+    """Replace what stands under a section's marker, adding the section if it is new."""
+    start, end = f"<!-- measured: {title} -->", "<!-- end -->"
+    page = PAGE.read_text(encoding="utf-8")
+    if start not in page:
+        page += f"\n## {title}\n\n{start}\n{end}\n"
+    before, _, rest = page.partition(start)
+    PAGE.write_text(f"{before}{start}\n{content}\n{end}{rest.partition(end)[2]}", encoding="utf-8")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(ALL_SECTIONS))
+    parser.add_argument("--match", help="a regular expression for job names")
+    options = parser.parse_args()
+    for title in options.sections or ALL_SECTIONS:
+        timings = []
+        for job in ALL_SECTIONS[title]:
+            if re.search(options.match or "", job.name):
+                timings.append(race(job))
+                print("\n".join("  ".join(row) for row in rows(timings[-1])), flush=True)
+        if not options.match:
+            write(title, tables(timings))
+            write("Machine", machine())
+
+
+main()

@@ -1,0 +1,94 @@
+"""Timing a job beside its peers."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from typing import NamedTuple
+
+from bench.startup import FIRST_CALL
+from bench.workloads.table import Job, Peer, assert_agrees
+
+ROUNDS = 7
+SECONDS_PER_PEER = 2.5
+SHORTEST_SAMPLE = 0.02
+
+
+class Timing(NamedTuple):
+    job: Job
+    seconds: float
+    peers: list[tuple[Peer, float]]
+    bytes_per_row: float | None = None
+
+
+def once(run, data):
+    start = time.perf_counter()
+    return run(data), time.perf_counter() - start
+
+
+def sample(run, data, rough):
+    """The mean time of enough calls to be measured well."""
+    calls = max(1, int(SHORTEST_SAMPLE / rough))
+    return once(lambda _: [run(data) is None for _ in range(calls)], None)[1] / calls
+
+
+def race(job):
+    """Median times. The contestants take turns, so that a noisy spell hits them all alike."""
+    data = job.data()
+    job.run(data)
+    answer, rough = once(job.run, data)
+    contestants = [(job.run, data, [rough])]
+    for peer in job.peers:
+        prepared = peer.prepare(data)
+        theirs, seconds = once(peer.run, prepared)
+        assert_agrees(answer, theirs, peer)
+        # A first call pays for imports and for columns made on demand; only a very slow one is kept.
+        contestants.append(
+            (peer.run, prepared, [seconds if seconds > 2 * SECONDS_PER_PEER else once(peer.run, prepared)[1]])
+        )
+    for _ in range(ROUNDS - 1):
+        for run, given, times in contestants:
+            if sum(times) < SECONDS_PER_PEER:
+                times.append(sample(run, given, min(times)))
+    ours, *theirs = (statistics.median(times) for _, _, times in contestants)
+    return Timing(job, ours, list(zip(job.peers, theirs, strict=True)), extra_memory(job, data))
+
+
+def extra_memory(job, data):
+    if job.bytes_per_row is None:
+        return None
+    tracemalloc.start()
+    job.run(data)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / data.n
+
+
+def new_process(code, empty_cache=False):
+    with tempfile.TemporaryDirectory() as folder:
+        environment = {**os.environ, **({"NUMBA_CACHE_DIR": folder} if empty_cache else {})}
+        subprocess.run([sys.executable, "-c", code], check=True, env=environment)
+
+
+def first_call(name, empty_cache, target):
+    theirs = Peer(
+        "scikit-learn",
+        lambda _: new_process(FIRST_CALL.format(library="sklearn.metrics")),
+        target,
+        tolerance=None,
+    )
+    return Job(
+        name,
+        lambda: None,
+        lambda _: new_process(FIRST_CALL.format(library="fastmetrics"), empty_cache),
+        (theirs,),
+    )
+
+
+STARTUP = [
+    first_call("new process, one AUC, warm JIT cache", False, 1 / 0.75),
+    first_call("new process, one AUC, empty JIT cache", True, 1 / 3),
+]

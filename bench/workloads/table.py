@@ -1,0 +1,116 @@
+"""What a workload is, and the generated rows that most of them use."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+LARGE = 10_000_000
+
+
+def library(name):
+    """Peers are imported only when they run, so that the asv suite needs none of them."""
+    return import_module(name)
+
+
+@dataclass(frozen=True)
+class Peer:
+    """Another way to do a job. `prepare` is not timed, and `target` is its time over ours.
+
+    `tolerance` is how closely the answers must agree, or None where it computes something else.
+    """
+
+    name: str
+    run: Callable[[Any], Any]
+    target: float | None = None
+    prepare: Callable[[Any], Any] = lambda data: data
+    tolerance: float | None = 1e-9
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    data: Callable[[], Any]
+    run: Callable[[Any], Any]
+    peers: tuple[Peer, ...] = ()
+    bytes_per_row: float | None = None
+
+
+def assert_agrees(ours, theirs, peer):
+    if peer.tolerance is None:
+        return
+    pairs = zip(ours, theirs, strict=True) if isinstance(ours, tuple) else [(ours, theirs)]
+    for a, b in pairs:
+        if isinstance(a, str):
+            assert a == b
+        elif a is not None:
+            np.testing.assert_allclose(
+                np.ravel(a), np.ravel(b), rtol=peer.tolerance, atol=peer.tolerance * 1e-2
+            )
+
+
+class Rows:
+    """Seeded columns, each made on first use: int64 labels and float64 scores."""
+
+    def __init__(self, n=LARGE, **columns):
+        self.n = n
+        for name, make in columns.items():
+            setattr(self, name, make(self))
+
+    @staticmethod
+    def rng(stream):
+        return np.random.default_rng(stream)
+
+    @cached_property
+    def y(self):
+        return (self.rng(0).random(self.n) < 0.3).astype(np.int64)
+
+    @cached_property
+    def logit(self):
+        return self.y + self.rng(1).normal(size=self.n) - 0.5
+
+    @cached_property
+    def score(self):
+        return 1 / (1 + np.exp(-self.logit))
+
+    @cached_property
+    def predicted(self):
+        return (self.score > 0.5).astype(np.int64)
+
+    @cached_property
+    def weight(self):
+        return self.rng(2).random(self.n) + 0.1
+
+    @cached_property
+    def classes(self):
+        return self.rng(3).integers(0, 100, self.n)
+
+    @cached_property
+    def predicted_classes(self):
+        return np.where(self.rng(4).random(self.n) < 0.7, self.classes, self.rng(5).integers(0, 100, self.n))
+
+    @cached_property
+    def target(self):
+        return self.rng(6).gamma(3, size=self.n)
+
+    @cached_property
+    def forecast(self):
+        return self.target * self.rng(7).uniform(0.5, 1.5, self.n)
+
+    @cached_property
+    def relevance(self):
+        return self.rng(8).integers(0, 5, self.n)
+
+    @cached_property
+    def query(self):
+        return np.arange(self.n) // 100
+
+    @cached_property
+    def fold(self):
+        return self.rng(9).integers(0, 10, self.n)
+
+    def polars(self, *names):
+        return library("polars").DataFrame({name: getattr(self, name) for name in names})

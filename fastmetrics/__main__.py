@@ -1,0 +1,5 @@
+import sys
+
+from fastmetrics.cli.main import main
+
+sys.exit(main())

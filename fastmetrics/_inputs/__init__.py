@@ -1,0 +1,1 @@
+"""Checking and encoding of what users pass."""

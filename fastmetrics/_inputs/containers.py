@@ -1,0 +1,235 @@
+"""Turning any container into a NumPy array, an `Encoded` column or a sparse matrix.
+
+A library is imported only by the user: an object of its type proves that it is there.
+"""
+
+from collections.abc import Mapping, Sequence, Set
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._inputs.names import from_objects
+from fastmetrics._inputs.strings import Encoded, encode_fixed_width, encode_object_array, encode_objects
+from fastmetrics._runtime.problems import invalid_parameter
+from fastmetrics._runtime.threads import blocks, run_all
+from fastmetrics._runtime.types import Array, ArrayLike, frozen
+
+# An ndarray, an `Encoded` column or a SciPy CSR array.
+Column = Any
+# The values, and which rows are null where the values cannot show it.
+Nullable = tuple[Column, Array | None]
+
+
+def is_sparse(value: Any) -> bool:
+    return hasattr(value, "tocsr")
+
+
+def _library(value: Any) -> str:
+    for kind in type(value).__mro__:
+        if (library := kind.__module__.partition(".")[0]) in _READERS:
+            return library
+    return ""
+
+
+def _view(array: Array) -> Array:
+    return frozen(array.view(np.ndarray))
+
+
+def _from_numpy(array: Array, name: str) -> Nullable:
+    if type(array).__name__ == "MaskedArray":
+        masked = np.ma.getmaskarray(array).reshape(len(array), -1).any(axis=1)
+        return _from_numpy(np.ma.getdata(array), name)[0], masked if masked.any() else None
+    array = _view(array)
+    kind = array.dtype.kind
+    if kind in "cV":
+        raise ValueError(f"{name} has the dtype {array.dtype}, which no metric takes.")
+    if kind not in "OUST" or array.ndim == 0:
+        return array, None
+    flat = array.reshape(-1)
+    if kind == "O":
+        encoded = encode_object_array(flat, name)
+    else:
+        encoded = encode_objects(flat.tolist(), name) if kind == "T" else encode_fixed_width(flat, name)
+    if array.ndim == 1 or (array.shape[1:] == (1,) and encoded.names.dtype.kind not in "biuf"):
+        return encoded, None
+    nulls = (encoded.codes < 0).reshape(len(array), -1).any(axis=1) if array.size else np.zeros(0, bool)
+    decoded = encoded.names[encoded.codes] if len(encoded.names) else np.zeros(array.size)
+    return frozen(decoded.reshape(array.shape)), nulls if nulls.any() else None
+
+
+def _from_sequence(values: Sequence[Any], name: str) -> Nullable:
+    if len(values) and isinstance(values[0], str):
+        return encode_objects(values, name), None
+    try:
+        array = np.array(values)
+    except ValueError:
+        raise ValueError(f"{name} has rows of different lengths; pass a rectangular array.") from None
+    # NumPy would turn numbers among strings into text, and large integers among floats into floats.
+    if array.dtype.kind == "U" or (
+        array.dtype.kind == "f" and array.ndim == 1 and len(array) and 2.0**53 <= np.abs(array).max() < np.inf
+    ):
+        array = np.array(values, object)
+    return _from_numpy(array, name)
+
+
+def _from_columns(columns: list[Any], name: str) -> Nullable:
+    read = [read_nullable(column, name) for column in columns]
+    if len(read) == 1:
+        return (
+            (read[0][0], read[0][1]) if isinstance(read[0][0], Encoded) else (read[0][0][:, None], read[0][1])
+        )
+    masks = [mask for column in read if (mask := null_rows(*column, nan=False)) is not None]
+    arrays = [v.names[v.codes] if isinstance(v, Encoded) else v for v, _ in read]
+    stacked = np.stack(arrays).T if arrays else np.zeros((0, 0))
+    return frozen(stacked), np.any(masks, axis=0) if masks else None
+
+
+def _from_pandas(value: Any, name: str) -> Nullable:
+    if value.ndim == 2:
+        if len(set(value.dtypes)) == 1 and isinstance(value.dtypes.iloc[0], np.dtype):
+            return _from_numpy(value.to_numpy(), name)
+        return _from_columns([column for _, column in value.items()], name)
+    if isinstance(value.dtype, np.dtype):
+        return _from_numpy(value.to_numpy(), name)
+    array = getattr(value, "array", value)
+    if hasattr(array, "categories"):
+        return Encoded(_view(array.codes), _dictionary(array.categories, name)), None
+    if hasattr(array.dtype, "pyarrow_dtype") or getattr(array.dtype, "storage", None) == "pyarrow":
+        return _from_arrow(array.__arrow_array__(), name)
+    if hasattr(array.dtype, "numpy_dtype"):
+        nulls = array.isna()
+        if nulls.any():
+            return frozen(array.to_numpy(array.dtype.numpy_dtype, na_value=0)), nulls
+        return _from_numpy(array.to_numpy(array.dtype.numpy_dtype), name)
+    return _from_numpy(np.asarray(array), name)
+
+
+def _dictionary(values: Any, name: str) -> Array:
+    """The names of a categorical column as a plain array."""
+    names = np.asarray(values)
+    return from_objects(names.tolist(), name) if names.dtype.kind == "O" else names
+
+
+def _from_arrow(value: Any, name: str) -> Nullable:
+    import pyarrow as pa
+
+    if hasattr(value, "columns"):
+        return _from_columns(value.columns, name)
+    kind = value.type
+    if pa.types.is_fixed_size_list(kind) or pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return _from_sequence(value.to_pylist(), name)
+    chunked = value if isinstance(value, pa.ChunkedArray) else pa.chunked_array([value])
+    if "string" in str(kind) and not pa.types.is_dictionary(kind) and len(value):
+        pieces = run_all(lambda rows: chunked[rows].dictionary_encode(), blocks(len(value)))
+        chunked = pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks])
+    array = chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
+    if pa.types.is_dictionary(array.type):
+        # Arrow allows nulls and repeats in a dictionary, and unsigned indices.
+        names = array.dictionary
+        codes = array.indices
+        if names.null_count or len(names.unique()) < len(names):
+            unique = names.dictionary_encode()
+            names, codes = unique.dictionary, unique.indices.take(codes)
+        if codes.null_count:
+            codes = codes.cast(pa.int64()).fill_null(-1)
+        return Encoded(_view(codes.to_numpy()), _dictionary(names.to_numpy(zero_copy_only=False), name)), None
+    if pa.types.is_decimal(kind):
+        array = array.cast(pa.float64())
+    nulls = None
+    if array.null_count and (
+        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
+    ):
+        nulls = array.is_null().to_numpy(zero_copy_only=False)
+        array = array.fill_null(False if pa.types.is_boolean(kind) else 0)
+    if pa.types.is_boolean(kind) and len(array):
+        bits = np.unpackbits(np.frombuffer(array.buffers()[1], np.uint8), bitorder="little")
+        return frozen(bits[array.offset : array.offset + len(array)].view(bool)), nulls
+    return _from_numpy(array.to_numpy(zero_copy_only=False), name)[0], nulls
+
+
+def _from_polars(value: Any, name: str) -> Nullable:
+    import polars as pl
+
+    if isinstance(value, pl.DataFrame):
+        return _from_columns(value.get_columns(), name)
+    if not isinstance(value, pl.Series):
+        raise invalid_parameter(f"{name} must be a Polars Series or DataFrame, not a {type(value).__name__}.")
+    kind = value.dtype
+    if kind == pl.String:
+        value = value.cast(pl.Categorical(pl.Categories.random()))
+    if value.dtype in (pl.Categorical, pl.Enum):
+        codes = value.to_physical()
+        if codes.null_count():
+            codes = codes.cast(pl.Int64).fill_null(-1)
+        names = value.dtype.categories
+        names = names if isinstance(names, pl.Series) else names.to_series()
+        return Encoded(_view(codes.to_numpy()), from_objects(names.to_list(), name)), None
+    if kind == pl.List:
+        return _from_sequence(value.to_list(), name)
+    if kind == pl.Decimal:
+        value = value.cast(pl.Float64)
+    nulls = None
+    if value.null_count() and (kind.is_numeric() or kind == pl.Boolean):
+        nulls, value = value.is_null().to_numpy(), value.fill_null(strategy="zero")
+    return _from_numpy(value.to_numpy(), name)[0], nulls
+
+
+def _from_torch(value: Any, name: str) -> Nullable:
+    if value.device.type != "cpu":
+        raise invalid_parameter(f"{name} is on the device {value.device}; move it with .cpu() first.")
+    value = value.detach()
+    return _from_numpy((value.float() if str(value.dtype) == "torch.bfloat16" else value).numpy(), name)
+
+
+_READERS = {
+    "numpy": _from_numpy,
+    "pandas": _from_pandas,
+    "pyarrow": _from_arrow,
+    "polars": _from_polars,
+    "torch": _from_torch,
+}
+
+
+def read_nullable(value: ArrayLike, name: str) -> Nullable:
+    if isinstance(value, Encoded):
+        return value, None
+    if isinstance(value, list | tuple | range):
+        return _from_sequence(value, name)
+    if is_sparse(value):
+        return value.tocsr(), None
+    if isinstance(value, str | bytes | Mapping | Set | np.generic) or not (
+        hasattr(value, "__len__") or hasattr(value, "__array__")
+    ):
+        raise invalid_parameter(f"{name} must be an array or a sequence, not a {type(value).__name__}.")
+    reader = _READERS.get(_library(value))
+    column, nulls = reader(value, name) if reader else _from_numpy(np.asarray(value), name)
+    if column.ndim == 0:
+        raise invalid_parameter(f"{name} must be an array or a sequence, not a single value.")
+    return column, nulls
+
+
+def null_error(name: str, row: int) -> ValueError:
+    return ValueError(f"{name} has a missing value at row {row}.")
+
+
+def read(value: ArrayLike, name: str) -> Column:
+    """The column in `value`, without a copy where its memory fits. Masked nulls are refused."""
+    if type(value) is np.ndarray and value.dtype.kind in "fiub" and value.ndim:
+        return frozen(value.view())
+    column, nulls = read_nullable(value, name)
+    if nulls is not None:
+        raise null_error(name, int(nulls.argmax()))
+    return column
+
+
+def null_rows(column: Column, nulls: Array | None, *, nan: bool = True) -> Array | None:
+    """Which rows hold a null or a NaN, or None if none does."""
+    found = None
+    if isinstance(column, Encoded):
+        found = column.codes < 0
+    elif nan and not is_sparse(column) and column.dtype.kind in "fmM":
+        found = np.isnan(column)
+        found = found.any(axis=1) if found.ndim == 2 else found
+    if found is None or not found.any():
+        return nulls
+    return found if nulls is None else found | nulls

@@ -1,0 +1,248 @@
+"""Columns of class labels or group keys, as small integer codes.
+
+Finding the labels costs a pass of its own, so their range is guessed from a sample and proved by
+the pass that uses it. A block that disproves the guess raises `WrongGuessError`.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._inputs import names as naming
+from fastmetrics._inputs.containers import Column, null_error
+from fastmetrics._inputs.numbers import (
+    CONVERT_BELOW,
+    INT64,
+    as_dtype,
+    as_floats,
+    first_row,
+    refuse_non_finite,
+)
+from fastmetrics._inputs.strings import Encoded
+from fastmetrics._kernels.labels import append_codes, extent, flag_equal, tally, whole_numbers
+from fastmetrics._ordering.grouping import factorize
+from fastmetrics._ordering.ranges import sample_rows
+from fastmetrics._runtime.threads import materialise, over_blocks
+from fastmetrics._runtime.types import Array, Blockwise, Mapped, frozen
+
+_SAMPLE = 2048
+_INT8, _INT32 = np.dtype(np.int8), np.dtype(np.int32)
+
+
+class WrongGuessError(Exception):
+    """A block holds a label that the sample did not show."""
+
+
+class ContinuousError(ValueError):
+    """Labels were wanted, and the column holds fractions."""
+
+
+def as_integers(values: Array, name: str) -> Blockwise:
+    """Integers, bools, dates or whole floats in a signed dtype that keeps them distinct."""
+    dtype = values.dtype
+    if dtype == INT64:
+        return as_dtype(values, INT64)
+    if dtype.kind == "f":
+
+        def whole(block: Array) -> Array:
+            out = np.empty(block.shape, np.int64)
+            if whole_numbers(block.reshape(-1), out.reshape(-1)):
+                return out
+            refuse_non_finite(values, name)
+            row = first_row(values, lambda x: (x != np.floor(x)) | (np.abs(x) >= np.float64(2.0**63)))
+            raise ContinuousError(
+                f"{name} must hold class labels, but it is continuous: row {row} is {values[row]}."
+            )
+
+        return Mapped(as_floats(values), INT64, whole)
+    if dtype.kind in "mM":
+        if (row := first_row(values, np.isnat)) is not None:
+            raise null_error(name, row)
+        return Mapped(values, INT64)
+    if values.size < CONVERT_BELOW or dtype.itemsize == 8:
+        return Mapped(values, INT64)
+    if dtype.itemsize == 1 and dtype.kind != "u":
+        return as_dtype(values.view(_INT8), _INT8)
+    return as_dtype(values, INT64 if dtype.kind == "u" and dtype.itemsize == 4 else _INT32)
+
+
+class Codes:
+    """Labels as places in a list of `size` names, computed block by block."""
+
+    def __init__(self, values: Blockwise, low: int, width: int, lookup: Array | None, size: int) -> None:
+        self.values, self.low, self.width, self.lookup, self.size = values, low, width, lookup, size
+        self.dtype = _INT32
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def append_to(self, cells: Array, rows: slice, scale: int) -> Array:
+        """Set `cells` to `cells * scale + codes`; a scale of 0 ignores what they held."""
+        if not append_codes(self.values[rows], self.low, self.width, self.lookup, scale, cells):
+            raise WrongGuessError
+        return cells
+
+    def __getitem__(self, rows: slice) -> Array:
+        values = self.values[rows]
+        cells = np.empty(len(values), self.dtype)
+        if not append_codes(values, self.low, self.width, self.lookup, 0, cells):
+            raise WrongGuessError
+        return frozen(cells)
+
+    def of(self, value: int) -> int:
+        return value - self.low if self.lookup is None else int(self.lookup[value - self.low])
+
+
+class Labels:
+    """One column of labels.
+
+    Attributes:
+        values: integers from `low` to `high`, each the label itself or its place in `names`.
+        two_valued: whether `low` and `high` are the only values.
+        exact: whether all rows were looked at, so that the above is no guess.
+    """
+
+    def __init__(self, column: Column, name: str, *, exact: bool = False) -> None:
+        self.name = name
+        self.names: Array | None = None
+        if isinstance(column, Encoded):
+            self.names, column = column.names, column.codes
+            if column.dtype.kind == "u" and len(self.names) < 1 << (8 * column.itemsize - 1):
+                column = column.view(f"i{column.itemsize}")
+        self.dtype = column.dtype.newbyteorder("=") if self.names is None else self.names.dtype
+        self.values = as_integers(column, name)
+        n_rows = len(column)
+        self.exact = n_rows <= _SAMPLE
+        if self.exact:
+            self.low, self.high, self.two_valued = extent(self.values[:])
+        elif exact or not self._guess(n_rows):
+            self._survey()
+        if self.names is not None:
+            if self.low < 0:
+                raise null_error(name, first_row(column, lambda codes: codes < 0) or 0)
+        elif self.high - self.low > min(max(2 * n_rows, 1024), 1 << 27) or (
+            self.dtype.kind == "u" and self.low < 0
+        ):
+            self._compress()
+
+    def _guess(self, n_rows: int) -> bool:
+        rows: Any = slice(0, _SAMPLE) if n_rows <= 64 * _SAMPLE else sample_rows(n_rows, _SAMPLE)
+        self.low, self.high, self.two_valued = extent(self.values[rows])
+        if self.two_valued or (self.low < 0 and self.names is not None):
+            return self.low != self.high and self.high - self.low <= 1024
+        if self.names is not None:
+            self.low, self.high = 0, len(self.names) - 1
+        elif 0 <= self.low <= self.high < 1 << 20:
+            # Rare classes tend to have the highest numbers.
+            self.low, self.high = 0 if self.low <= self.high // 4 else self.low, self.high + self.high // 8
+        return self.high - self.low < 1 << 21
+
+    def _survey(self) -> None:
+        extents = over_blocks(lambda rows: extent(self.values[rows]), len(self.values))
+        ends = {end for low, high, _ in extents for end in (low, high)}
+        self.low, self.high = min(ends), max(ends)
+        self.two_valued = len(ends) <= 2 and all(two for _, _, two in extents)
+        self.exact = True
+
+    def _compress(self) -> None:
+        """Replace integers that lie too far apart to index a table."""
+        distinct, self.values = factorize(self.values)
+        self.names = distinct.astype(self.dtype)
+        self.low, self.high, self.two_valued, self.exact = 0, len(distinct) - 1, len(distinct) <= 2, True
+
+    def label_of(self, values: Array) -> Array:
+        return values.astype(self.dtype) if self.names is None else self.names[values]
+
+    def pair(self) -> list[Any] | None:
+        """The labels in order if there are one or two, else None."""
+        if not self.two_valued:
+            return None
+        ends = (self.low,) if self.low == self.high else (self.low, self.high)
+        return sorted(self.label_of(np.array(ends)).tolist())
+
+    def flags(self, positive: Any) -> Blockwise:
+        """1 where the label is `positive`, else 0."""
+        values = np.array([self.low, self.high]) if self.two_valued else np.arange(self.low, self.high + 1)
+        matches = [
+            v
+            for v, label in zip(values.tolist(), self.label_of(values).tolist(), strict=True)
+            if label == positive
+        ]
+        proved = self.exact
+        if not proved and not (matches and self.two_valued):
+            raise WrongGuessError
+        chosen = matches[0] if matches else self.low - 1 if self.low > -(2**63) else self.high + 1
+        other = self.low if chosen == self.high else self.high
+
+        def flag(block: Array) -> Array:
+            flags = np.empty(len(block), np.int8)
+            if flag_equal(block, chosen, other, flags) or proved:
+                return flags
+            raise WrongGuessError
+
+        return Mapped(self.values, _INT8, flag)
+
+    def candidates(self) -> Array:
+        """The label for each value from `low` to `high`."""
+        return self.label_of(np.arange(self.high - self.low + 1) + self.low)
+
+    def codes(self, lookup: Array | None, size: int) -> Codes:
+        """Each row's entry in `lookup`, which is aligned with `candidates()`."""
+        return Codes(self.values, self.low, self.high - self.low + 1, lookup, size)
+
+    def distinct(self) -> tuple[Array, Codes]:
+        """The labels that occur, in order, and each row's place among them. Needs `exact`."""
+        width = self.high - self.low + 1
+        if self.two_valued:
+            present = np.array(sorted({0, width - 1}))
+        else:
+            raw = self.codes(None, width)
+
+            def count(rows: slice) -> Array:
+                table = np.zeros(width, np.int32 if rows.stop - rows.start < 1 << 31 else np.int64)
+                tally(raw[rows], None, table, None)
+                return table > 0
+
+            present = np.flatnonzero(np.any(over_blocks(count, len(raw), table_size=width), axis=0))
+        labels = self.label_of(present + self.low)
+        if self.names is None and present[-1] - present[0] + 1 == len(present):
+            return labels, Codes(self.values, self.low + int(present[0]), len(present), None, len(present))
+        order = np.argsort(labels, kind="stable")
+        lookup = np.zeros(width, np.int32)
+        lookup[present[order]] = np.arange(len(order))
+        return labels[order], self.codes(lookup, len(order))
+
+
+def shared_codes(a: Labels, b: Labels) -> tuple[Array, Codes, Codes]:
+    """Sorted names that cover both columns, perhaps with unused ones, and each column's codes."""
+    low, high = min(a.low, b.low), max(a.high, b.high)
+    if a.names is None and b.names is None and high - low <= 2 * (a.high - a.low + b.high - b.low) + 64:
+        kinds = a.dtype.kind + b.dtype.kind
+        if "m" not in kinds.lower() and max(-low, high) < 1 << 53:
+            size = high - low + 1
+            dtype = np.dtype(bool if kinds == "bb" else float if "f" in kinds else int)
+            names = np.arange(low, high + 1).astype(dtype, copy=False)
+            return names, Codes(a.values, low, size, None, size), Codes(b.values, low, size, None, size)
+    names, a_places, b_places = naming.union(a.candidates(), b.candidates(), f"{a.name} and {b.name}")
+    return (
+        names,
+        a.codes(a_places.astype(np.int32), len(names)),
+        b.codes(b_places.astype(np.int32), len(names)),
+    )
+
+
+def with_fractions(column: Column, name: str) -> Encoded:
+    """Encode floats as labels even though they are not whole."""
+    refuse_non_finite(column, name)
+    distinct, codes = factorize(Mapped(column, INT64, lambda x: (x.astype(np.float64) + 0.0).view(np.int64)))
+    return Encoded(codes, distinct.view(np.float64).astype(column.dtype.newbyteorder("=")))
+
+
+def key_codes(column: Column, name: str) -> tuple[Array, Blockwise]:
+    """The sorted distinct keys of a grouping column, and each row's place among them."""
+    try:
+        keys, codes = Labels(column, name, exact=True).distinct()
+    except ContinuousError:
+        keys, codes = Labels(with_fractions(column, name), name, exact=True).distinct()
+    as_they_are = codes.lookup is None and codes.low == 0 and isinstance(codes.values, np.ndarray)
+    return keys, codes.values if as_they_are else materialise(codes)

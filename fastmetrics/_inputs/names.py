@@ -1,0 +1,78 @@
+"""Sorted arrays of labels or group keys, compared exactly whatever their dtypes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._runtime.types import Array
+
+_EXACT_FLOAT = 2**53
+_WIDEST_TEXT = 256
+
+
+def family(names: Array) -> str:
+    """What kind of thing the names are. Names of different families cannot be mixed."""
+    kind = names.dtype.kind
+    if kind == "O" and len(names):
+        first = names.flat[0]
+        if isinstance(first, str | bytes):
+            return "strings" if isinstance(first, str) else "bytes"
+        return "numbers" if hasattr(first, "__float__") else type(first).__name__
+    return {"U": "strings", "S": "bytes", "M": "dates", "m": "durations"}.get(kind, "numbers")
+
+
+def from_objects(values: Sequence[Any], name: str) -> Array:
+    """Python objects as an array of the narrowest dtype that holds them all exactly."""
+    kinds = set(map(type, values))
+    exact = np.fromiter(values, object, len(values))
+    if any(issubclass(kind, str) for kind in kinds):
+        if not all(issubclass(kind, str) for kind in kinds):
+            raise ValueError(f"{name} mixes strings with other values.")
+        # A fixed-width array pads every string to the longest, and drops trailing NULs.
+        plain = max(map(len, values)) <= _WIDEST_TEXT and "\0" not in "".join(values)
+        return exact.astype(str) if plain and kinds <= {str, np.str_} else exact
+    if all(issubclass(kind, int | float | np.number | np.bool_ | bytes) for kind in kinds):
+        narrow = np.array(values)
+        if narrow.tolist() == list(values):
+            return narrow
+    return exact
+
+
+def comparable(a: Array, b: Array, what: str) -> tuple[Array, Array]:
+    """Both arrays in one dtype that changes no value."""
+    if (a.dtype == b.dtype and a.dtype.kind != "O") or not (len(a) and len(b)):
+        return a, b
+    if family(a) != family(b):
+        raise ValueError(f"{what} mix {family(a)} and {family(b)}, such as {a.item(0)!r} and {b.item(0)!r}.")
+    common = np.result_type(a, b)
+    if common.kind == "f" and a.dtype.kind != b.dtype.kind:
+        large = any(max(-float(x.min()), float(x.max())) >= _EXACT_FLOAT for x in (a, b))
+        common = np.dtype(object if large else float if "f" in (a.dtype.kind, b.dtype.kind) else int)
+    return a.astype(common, copy=False), b.astype(common, copy=False)
+
+
+def same(a: Array, b: Array) -> bool:
+    return a is b or (a.dtype == b.dtype and a.shape == b.shape and not np.count_nonzero(a != b))
+
+
+def union(a: Array, b: Array, what: str) -> tuple[Array, Array, Array]:
+    """The sorted distinct names of both arrays, and where each name of `a` and of `b` went."""
+    both = np.concatenate(comparable(a, b, what)) if len(a) and len(b) else a if len(a) else b
+    names, places = np.unique(both, return_inverse=True)
+    return names, places[: len(a)], places[len(a) :]
+
+
+def find(names: Array, wanted: Array, what: str) -> Array:
+    """The place of each wanted name among the sorted `names`, or -1."""
+    if not len(names):
+        return np.full(len(wanted), -1)
+    names, wanted = comparable(names, wanted, what)
+    places = np.minimum(names.searchsorted(wanted), len(names) - 1)
+    return np.where(names[places] == wanted, places, -1)
+
+
+def preview(names: Array | list[Any]) -> str:
+    """The first few names, for a message."""
+    shown = names[:6].tolist() if isinstance(names, np.ndarray) else names[:6]
+    return ", ".join(map(repr, shown)) + (", ..." if len(names) > 6 else "")

@@ -1,0 +1,162 @@
+"""Loops over scores packed with their labels into sortable keys.
+
+A key is the score's ordered bits, less the sign, shifted up to make room for the label. Keys are
+kept in *runs* of one sign. Runs never split a tie, and a part's runs go from low scores to high.
+"""
+
+from fastmetrics._kernels.bits import choose
+from fastmetrics._kernels.casts import U, float64, int64
+from fastmetrics._kernels.partition import ordered
+from fastmetrics._runtime.jit import inlined, kernel
+from fastmetrics._runtime.types import Array
+
+
+@kernel
+def pack_scores(bits: Array, magnitude: int, labels: Array, keys: Array) -> int:
+    """Fill `keys`, and return the largest magnitude among the scores, as bits."""
+    sign = 1 << (8 * keys.itemsize - 1)
+    largest = 0
+    for i in range(len(bits)):
+        size = bits[i] & magnitude
+        largest = size if size > largest else largest
+        keys[i] = ((ordered(bits[i], magnitude) << 1) ^ sign) | labels[i]
+    return largest
+
+
+@kernel
+def split_by_sign(bits: Array, magnitude: int, offsets: Array, edges: Array, runs: Array) -> None:
+    """Give each segment a run for its negative scores and one for the rest."""
+    for segment in range(len(offsets) - 1):
+        negatives = 0
+        for i in range(U(offsets[segment] - offsets[0]), U(offsets[segment + 1] - offsets[0])):
+            negative = ordered(bits[i], magnitude) < 0
+            negatives += negative
+            runs[i] = 2 * segment + 1 - negative
+        edges[2 * segment] = offsets[segment]
+        edges[2 * segment + 1] = offsets[segment] + negatives
+
+
+@kernel
+def count_wins(keys: Array, weight: Array | None, edges: Array, totals: Array) -> None:
+    """Per run: the weight of negatives, of positives, and of pairs with the positive ahead."""
+    for run in range(len(edges) - 1):
+        start, stop = U(edges[run]), U(edges[run + 1])
+        if weight is None:
+            n = int64(stop - start)
+            positives = ranks = mixed_ties = 0
+            for i in range(start, stop):
+                label = keys[i] & 1
+                positives += label
+                ranks += -label & int64(i - start)
+            for i in range(start + U(1), stop):
+                mixed_ties += keys[i] ^ keys[i - U(1)] == 1
+            doubled_ranks = 2 * ranks
+            if mixed_ties:
+                # A positive's rank is the middle of its tie. The ties' starts are summed directly,
+                # and their ends by counting, for each row, the positives in no lower tie.
+                doubled_ranks = (n - 1) * positives
+                seen = seen_below = tie_start = previous = 0
+                for i in range(start, stop):
+                    score, label = keys[i] >> 1, keys[i] & 1
+                    tie_start = choose(score != previous, int64(i - start), tie_start)
+                    seen_below = choose(score != previous, seen, seen_below)
+                    doubled_ranks += label * tie_start - seen_below
+                    seen += label
+                    previous = score
+            totals[run, 0], totals[run, 1] = n - positives, positives
+            totals[run, 2] = (doubled_ranks - positives * (positives - 1)) / 2
+        else:
+            below = above = wins = tied_negative = tied_positive = 0.0
+            for i in range(start, stop):
+                positive = weight[i] * (keys[i] & 1)
+                tied_positive += positive
+                tied_negative += weight[i] - positive
+                if i + U(1) == stop or keys[i] >> 1 != keys[i + U(1)] >> 1:
+                    wins += tied_positive * (below + 0.5 * tied_negative)
+                    below += tied_negative
+                    above += tied_positive
+                    tied_negative = tied_positive = 0.0
+            totals[run, 0], totals[run, 1], totals[run, 2] = below, above, wins
+
+
+@kernel
+def combine_runs(totals: Array, first_run: Array, above: Array, part_totals: Array) -> None:
+    """Sum `count_wins` over each part, noting the negatives and positives above each run."""
+    for part in range(len(first_run) - 1):
+        negatives = positives = wins = 0.0
+        run = first_run[part + 1]
+        while run > first_run[part]:
+            run -= 1
+            above[run, 0], above[run, 1] = negatives, positives
+            wins += totals[run, 2] + totals[run, 0] * positives
+            negatives += totals[run, 0]
+            positives += totals[run, 1]
+        part_totals[part, 0], part_totals[part, 1], part_totals[part, 2] = negatives, positives, wins
+
+
+@inlined
+def _ends_tie(keys: Array, i: int, start: int) -> bool:
+    """Whether row `i` is the last of its score, going down."""
+    return keys[i] >> 1 != keys[i - U(i > start)] >> 1 or i == start
+
+
+@kernel
+def sum_precisions(keys: Array, weight: Array | None, edges: Array, above: Array, sums: Array) -> None:
+    """Per run: the sum over positives of weight times the precision at their score."""
+    for run in range(len(edges) - 1):
+        start, stop = U(edges[run]), U(edges[run + 1])
+        negatives, positives = above[run, 0], above[run, 1]
+        total = tied = 0.0
+        for step in range(stop - start):
+            i = stop - U(1) - step
+            mass = 1.0 if weight is None else weight[i]
+            positive = mass * (keys[i] & 1)
+            tied += positive
+            positives += positive
+            negatives += mass - positive
+            if _ends_tie(keys, i, start):
+                seen = positives + negatives
+                total += tied * positives / seen if seen != 0 else 0.0
+                tied = 0.0
+        sums[run] = total
+
+
+@kernel
+def list_thresholds(
+    keys: Array,
+    weight: Array | None,
+    edges: Array,
+    negative: Array,
+    magnitude: int,
+    above: Array,
+    ends: Array,
+    false_positives: Array | None,
+    true_positives: Array,
+    score_bits: Array,
+) -> None:
+    """List each score that has weight, with the weight at or above it. A run's list ends before
+    `ends[run]` and is in ascending order. Without output arrays, put each list's length in `ends`.
+    """
+    sign = 1 << (8 * keys.itemsize - 1)
+    for run in range(len(edges) - 1):
+        start, stop = U(edges[run]), U(edges[run + 1])
+        negatives, positives = above[run, 0], above[run, 1]
+        high_bits = -sign if negative[run] else 0
+        place = 0 if false_positives is None else ends[run]
+        has_weight = False
+        for step in range(stop - start):
+            i = stop - U(1) - step
+            mass = 1.0 if weight is None else weight[i]
+            positive = mass * float64(keys[i] & 1)
+            positives += positive
+            negatives += mass - positive
+            has_weight |= mass != 0
+            if _ends_tie(keys, i, start) and has_weight:
+                has_weight = False
+                place -= 1
+                if false_positives is not None:
+                    false_positives[U(place)], true_positives[U(place)] = negatives, positives
+                    key = (((keys[i] ^ sign) >> 1) & (sign - 1)) | high_bits
+                    score_bits[U(place)] = ordered(key, magnitude)
+        if false_positives is None:
+            ends[run] = -place

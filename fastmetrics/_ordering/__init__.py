@@ -1,0 +1,1 @@
+"""Parallel partitioning, sorting and grouping of plain arrays."""

@@ -1,0 +1,117 @@
+"""Bringing rows with equal keys together. Queries, `by` groups and hashed labels all use this."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics._kernels.partition import number_rows, permute, run_starts
+from fastmetrics._ordering.ranges import RangePartition, as_bits, sort_each
+from fastmetrics._runtime.threads import materialise, over_blocks, run_all, segment_blocks
+from fastmetrics._runtime.types import Array, Blockwise, Mapped, frozen
+
+# Up to here NumPy's own sorting is as quick as ours, and needs no compiling.
+_SMALL = 4096
+
+
+class Groups(NamedTuple):
+    """Group `g` has the key `keys[g]` and the rows `offsets[g] : offsets[g + 1]` of each column."""
+
+    keys: Array
+    offsets: Array
+    columns: list[Blockwise]
+
+
+def _runs(keys: Blockwise) -> tuple[Array, Array]:
+    """The key of each run of equal keys, and the runs' offsets."""
+
+    def in_block(rows: slice) -> tuple[Array, Array]:
+        overlap = max(rows.start - 1, 0)
+        block = keys[overlap : rows.stop]
+        starts = np.empty(len(block) + 1, np.int64)
+        starts[0] = 0
+        starts = starts[rows.start > 0 : 1 + run_starts(block, starts[1:])]
+        return block[starts], starts + overlap
+
+    found, starts = zip(*over_blocks(in_block, len(keys)), strict=True)
+    return np.concatenate(found), np.concatenate([*starts, [len(keys)]])
+
+
+def _all_distinct(keys: Array) -> bool:
+    return bool((keys[1:] > keys[:-1]).all()) or len(_sorted_groups(frozen(keys), []).keys) == len(keys)
+
+
+def _sorted_groups(
+    keys: Blockwise, columns: Sequence[Blockwise], ranges: RangePartition | None = None
+) -> Groups:
+    if len(keys) <= _SMALL:
+        order = np.argsort(keys[:], kind="stable")
+        return Groups(*_runs(frozen(keys[:][order])), [frozen(column[:][order]) for column in columns])
+    ranges = ranges or RangePartition(keys)
+    edges, lowest, uniform = ranges.edges, ranges.lowest, ranges.uniform
+    filled = np.flatnonzero(np.diff(edges))
+    moved = [ranges.arrange(column) for column in columns]
+    moved_keys = None if uniform[filled].all() else ranges.arrange(keys)
+
+    def finish(bucket: int) -> tuple[Array, Array]:
+        start, stop = edges[bucket : bucket + 2]
+        if moved_keys is None or uniform[bucket]:
+            return lowest[bucket : bucket + 1], edges[bucket : bucket + 1]
+        local = moved_keys[start:stop].astype(np.int64, copy=False)
+        order = np.arange(stop - start, dtype=np.uint32)
+        sort_each(local, order, np.array([0, stop - start]))
+        for column in moved:
+            bits = as_bits(column[start:stop])
+            permute(bits, order, np.empty_like(bits))
+        found, offsets = _runs(frozen(local))
+        return found, offsets[:-1] + start
+
+    found, starts = zip(*run_all(finish, filled.tolist()), strict=True)
+    return Groups(np.concatenate(found), np.concatenate([*starts, [len(keys)]]), [*map(frozen, moved)])
+
+
+def group_rows(keys: Blockwise, columns: Sequence[Blockwise], *, sort: bool = True) -> Groups:
+    """Group the columns' rows by an integer key, keeping their order within each group.
+
+    Rows that are grouped already are not copied. Without `sort`, groups may come in any order.
+    """
+    usable = (lambda found: bool((found[1:] > found[:-1]).all())) if sort else _all_distinct
+    if len(keys) <= _SMALL or usable(_runs(keys[:_SMALL])[0]):
+        found, offsets = _runs(keys)
+        if usable(found):
+            return Groups(found, offsets, list(columns))
+    return _sorted_groups(keys, columns)
+
+
+def group_by_part(parts: Blockwise | None, n_parts: int, columns: Sequence[Blockwise]) -> Groups:
+    """Like `group_rows` for keys from 0 to `n_parts - 1`, with a group for each, even if empty."""
+    if parts is None:
+        return Groups(np.zeros(1, np.int64), np.array([0, len(columns[0])]), list(columns))
+    groups = group_rows(parts, columns)
+    every = np.arange(n_parts + 1)
+    return Groups(every[:-1], groups.offsets[np.searchsorted(groups.keys, every)], groups.columns)
+
+
+def row_numbers(n_rows: int) -> Blockwise:
+    """The column 0, 1, 2, ..., to be grouped where a permutation is wanted."""
+    dtype = np.int32 if n_rows < 1 << 31 else np.int64
+    return Mapped(range(n_rows), dtype, lambda rows: np.arange(rows.start, rows.stop, dtype=dtype))
+
+
+def factorize(keys: Blockwise) -> tuple[Array, Array]:
+    """The distinct integer keys in order, and each row's place among them."""
+    if len(keys) <= _SMALL:
+        distinct, codes = np.unique(keys[:], return_inverse=True)
+        return distinct.astype(np.int64, copy=False), frozen(codes)
+    ranges = RangePartition(keys)
+    filled = np.diff(ranges.edges) > 0
+    if ranges.uniform[filled].all():
+        code_of = (filled.cumsum() - 1).astype(np.int8)
+        return ranges.lowest[filled], materialise(Mapped(ranges.buckets, np.int8, code_of.take))
+    distinct, offsets, (rows,) = _sorted_groups(keys, [row_numbers(len(keys))], ranges)
+    codes = np.empty(len(keys), rows.dtype)
+    run_all(
+        lambda some: number_rows(rows, offsets[some.start : some.stop + 1], some.start, codes),
+        segment_blocks(offsets),
+    )
+    return distinct.astype(np.int64, copy=False), frozen(codes)

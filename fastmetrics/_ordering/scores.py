@@ -1,0 +1,192 @@
+"""Sorting labelled scores within segments, and the sweeps over the result."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics._kernels import scores as kernels
+from fastmetrics._kernels.partition import scatter
+from fastmetrics._ordering.ranges import RangePartition, as_bits, magnitude_mask, sort_each
+from fastmetrics._runtime.threads import run_all, segment_blocks
+from fastmetrics._runtime.types import Array, Blockwise, frozen
+
+_PARTITION_FROM = 1 << 17
+_INFINITY_BITS = {4: 0x7F80_0000, 8: 0x7FF0_0000_0000_0000}
+
+
+class NotFiniteError(Exception):
+    """A score is NaN or infinite. The caller knows its name and finds its row."""
+
+
+class Thresholds(NamedTuple):
+    """Each segment's distinct scores in ascending order, with the weight at or above each."""
+
+    offsets: Array
+    scores: Array
+    false_positives: Array
+    true_positives: Array
+
+
+class _Stretch(NamedTuple):
+    """Some runs: where each starts, whether its scores are negative, whether they are all equal."""
+
+    starts: Array
+    negative: Array
+    uniform: Array | None
+
+
+class _Window:
+    """Some rows of a column, still converted block by block."""
+
+    def __init__(self, column: Blockwise, start: int, stop: int) -> None:
+        self.column, self.start, self.length, self.dtype = column, start, stop - start, column.dtype
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, rows: slice | Array) -> Array:
+        if isinstance(rows, slice):
+            return self.column[self.start + rows.start : self.start + rows.stop]
+        return self.column[self.start + rows]  # type: ignore[index]
+
+
+class SortedScores:
+    """The rows of each segment in score order, cut into runs that threads sweep on their own.
+
+    Attributes:
+        negatives, positives: the weight of each class in each segment.
+        wins: the weight of the (positive, negative) pairs in the right order, a tie counting half.
+    """
+
+    def __init__(self, scores: Blockwise, labels: Blockwise, weight: Blockwise | None, offsets: Array):
+        self.dtype = scores.dtype
+        self.keys = np.empty(len(scores), f"i{scores.dtype.itemsize}")
+        self.weight = None if weight is None else np.empty(len(scores))
+        self._magnitude = magnitude_mask(scores.dtype)
+        self._source = scores, labels, weight
+        if len(scores) <= _PARTITION_FROM:
+            self.edges, self.negative, self._uniform = self._pack_short(offsets, len(scores))
+            self.first_run = np.arange(0, len(self.edges), 2)
+        else:
+            self._pack(offsets)
+        del self._source
+        self._tasks = segment_blocks(self.edges)
+        self._count(sort=True)
+
+    def _scatter(self, rows: slice, buckets: Array, cursors: Array) -> None:
+        scores, labels, weight = self._source
+        keys = np.empty(len(buckets), self.keys.dtype)
+        largest = kernels.pack_scores(as_bits(scores[rows]), self._magnitude, labels[rows], keys)
+        if largest >= _INFINITY_BITS[keys.itemsize]:
+            raise NotFiniteError
+        if weight is not None and self.weight is not None:
+            scatter(as_bits(weight[rows]), buckets, cursors.copy(), as_bits(self.weight))
+        scatter(frozen(keys), buckets, cursors, self.keys)
+
+    def _pack_short(self, offsets: Array, end: int | None = None) -> _Stretch:
+        """Pack whole segments on this thread, each as two runs. `end` adds a closing edge."""
+        rows, n_runs = slice(offsets[0], offsets[-1]), 2 * len(offsets) - 2
+        starts = np.empty(n_runs + (end is not None), np.int64)
+        starts[-1] = end or 0
+        runs = np.empty(rows.stop - rows.start, np.uint8 if n_runs <= 256 else np.uint32)
+        kernels.split_by_sign(as_bits(self._source[0][rows]), self._magnitude, offsets, starts, runs)
+        self._scatter(rows, runs, starts.copy())
+        negative = np.zeros(n_runs, bool)
+        negative[::2] = True
+        return _Stretch(starts, negative, None)
+
+    def _pack_long(self, start: int, stop: int) -> _Stretch:
+        """Pack one segment on all threads, as a run for each range of scores."""
+        ranges = RangePartition(_Window(self._source[0], start, stop))
+        ranges.move(
+            lambda rows, buckets, cursors: self._scatter(
+                slice(start + rows.start, start + rows.stop), buckets, cursors + start
+            )
+        )
+        return _Stretch(ranges.edges[:-1] + start, ranges.lowest < 0, ranges.uniform)
+
+    def _pack(self, offsets: Array) -> None:
+        n_rows = len(self.keys)
+        runs_in = np.full(len(offsets) - 1, 2)
+        stretches: list[_Stretch] = []
+        done = 0
+        long = np.flatnonzero(np.diff(offsets) > max(_PARTITION_FROM, n_rows // 16))
+        for segment in [*long.tolist(), len(runs_in)]:
+            if done < segment:
+                short = offsets[done : segment + 1]
+                pieces = [short[some.start : some.stop + 1] for some in segment_blocks(short)]
+                stretches += run_all(self._pack_short, pieces)
+            if segment < len(runs_in):
+                stretches.append(self._pack_long(*offsets[segment : segment + 2].tolist()))
+                runs_in[segment] = len(stretches[-1].starts)
+            done = segment + 1
+        self.edges = np.concatenate([*(s.starts for s in stretches), [n_rows]])
+        self.negative = np.concatenate([s.negative for s in stretches])
+        self._uniform = np.concatenate(
+            [np.zeros(len(s.starts), bool) if s.uniform is None else s.uniform for s in stretches]
+        )
+        self.first_run = np.append(0, runs_in.cumsum())
+
+    def _sweep(self, task: Callable[[slice, Array], object]) -> None:
+        """Call `task(some runs, their edges)` until all runs are done."""
+        run_all(lambda runs: task(runs, self.edges[runs.start : runs.stop + 1]), self._tasks)
+
+    def _sort(self, runs: slice, edges: Array) -> None:
+        done = 0
+        if self._uniform is not None:
+            for run in np.flatnonzero(self._uniform[runs]).tolist():
+                if done < run:
+                    sort_each(self.keys, self.weight, edges[done : run + 1], tag=1)
+                done = run + 1
+        if done < len(edges) - 1:
+            sort_each(self.keys, self.weight, edges[done:], tag=1)
+
+    def _count(self, *, sort: bool) -> None:
+        run_totals = np.empty((len(self.edges) - 1, 3))
+
+        def count(runs: slice, edges: Array) -> None:
+            if sort:
+                self._sort(runs, edges)
+            kernels.count_wins(self.keys, self.weight, edges, run_totals[runs])
+
+        self._sweep(count)
+        self.above = np.empty((len(run_totals), 2))
+        totals = np.empty((len(self.first_run) - 1, 3))
+        kernels.combine_runs(run_totals, self.first_run, self.above, totals)
+        self.negatives, self.positives, self.wins = totals[:, 0], totals[:, 1], totals[:, 2]
+
+    def precision_sums(self) -> Array:
+        """Per segment: the sum over positives of weight times the precision at their score."""
+        sums = np.empty(len(self.above))
+        self._sweep(
+            lambda runs, edges: kernels.sum_precisions(
+                self.keys, self.weight, edges, self.above[runs], sums[runs]
+            )
+        )
+        return np.add.reduceat(sums, self.first_run[:-1])
+
+    def thresholds(self) -> Thresholds:
+        ends = np.zeros(len(self.edges), np.int64)
+
+        def fill(*outputs: Array | None) -> None:
+            self._sweep(
+                lambda runs, edges: kernels.list_thresholds(
+                    self.keys,
+                    self.weight,
+                    edges,
+                    self.negative[runs],
+                    self._magnitude,
+                    self.above[runs],
+                    ends[1:][runs],
+                    *outputs,
+                )
+            )
+
+        fill(None, None, None)
+        ends = ends.cumsum()
+        table = Thresholds(
+            ends[self.first_run], np.empty(ends[-1], self.dtype), np.empty(ends[-1]), np.empty(ends[-1])
+        )
+        fill(table.false_positives, table.true_positives, as_bits(table.scores))
+        return table

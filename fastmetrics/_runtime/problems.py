@@ -1,0 +1,106 @@
+"""How errors and warnings reach the user."""
+
+import contextlib
+import contextvars
+import functools
+import sys
+import warnings
+from collections.abc import Iterator
+from importlib import import_module
+from types import FrameType, ModuleType
+
+import numpy as np
+
+from fastmetrics._runtime.types import Array
+
+# The most cells that one dense table may have: 16 GiB of counts.
+MAX_TABLE_CELLS = 1 << 31
+
+_collected: contextvars.ContextVar[list[str] | None] = contextvars.ContextVar("notes", default=None)
+
+
+class InvalidParameterError(ValueError, TypeError):
+    """An option has the wrong type or value."""
+
+
+class UndefinedMetricWarning(UserWarning):
+    """A metric has no defined value for this input."""
+
+
+@functools.cache
+def undefined_metric_warning() -> type[Warning]:
+    """scikit-learn's category where it is installed, so that existing filters keep working."""
+    try:
+        return import_module("sklearn.exceptions").UndefinedMetricWarning
+    except ImportError:
+        return UndefinedMetricWarning
+
+
+def invalid_parameter(message: str) -> Exception:
+    """The error for a bad option, of scikit-learn's class if a caller could be catching that."""
+    theirs = sys.modules.get("sklearn.utils._param_validation")
+    return getattr(theirs, "InvalidParameterError", InvalidParameterError)(message)
+
+
+def require(module: str, library: str, purpose: str) -> ModuleType:
+    """Import an optional library, or say which one to install."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise ImportError(f"{purpose} needs {library}: pip install {library}") from error
+
+
+def check_table_size(cells: int, what: str) -> None:
+    if cells > MAX_TABLE_CELLS:
+        raise ValueError(f"{what} would have {cells:,} cells; the limit is {MAX_TABLE_CELLS:,}.")
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn, pointing at the first caller outside this package."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").startswith("fastmetrics."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+@contextlib.contextmanager
+def collecting() -> Iterator[list[str]]:
+    """Gather what formulas report, for a driver that gives one warning for a whole call."""
+    reasons: list[str] = []
+    token = _collected.set(reasons)
+    try:
+        yield reasons
+    finally:
+        _collected.reset(token)
+
+
+def report(reason: str, category: type[Warning] | None = None) -> None:
+    """Tell the user that a value is undefined: now, or through the driver that is collecting."""
+    reasons = _collected.get()
+    if reasons is None:
+        warn(reason, category or undefined_metric_warning())
+    else:
+        reasons.append(reason)
+
+
+def undefined(
+    values: Array,
+    where: Array,
+    reason: str,
+    *,
+    alone: float | type[Exception] = np.nan,
+    category: type[Warning] | None = None,
+) -> Array:
+    """Make `values` NaN `where` they are undefined, and report why.
+
+    `alone` is what a scikit-learn-named function returns or raises instead, to match its namesake.
+    """
+    if not np.count_nonzero(where):
+        return values
+    if _collected.get() is not None:
+        alone = np.nan
+    if isinstance(alone, type):
+        raise alone(reason)
+    report(reason, category)
+    return np.where(where, alone, values)

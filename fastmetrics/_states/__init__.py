@@ -1,0 +1,1 @@
+"""Mergeable summaries of rows, each with a leading axis of parts."""

@@ -1,0 +1,70 @@
+"""What every summary and state provides."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from fastmetrics._inputs.batch import Batch
+from fastmetrics._inputs.labels import WrongGuessError
+from fastmetrics._runtime.types import Array
+
+Outcome = TypeVar("Outcome")
+
+
+class Partial:
+    """What a stream keeps of its rows. It is never changed, so a failed update loses nothing."""
+
+    def merge(self, other: Self, places: Array | None, n_parts: int) -> Self:
+        """Both together, with `n_parts` parts.
+
+        Ours keep their numbers. The other's part `i` becomes `places[i]`, or stays if that is None.
+        """
+        raise NotImplementedError
+
+
+class Summary:
+    """What to compute from the rows. Summaries are hashable, and metrics share equal ones."""
+
+    def summarise(self, batch: Batch) -> Any:
+        """The state that formulas read."""
+        raise NotImplementedError
+
+    def partial(self, batch: Batch) -> Partial:
+        """What a stream keeps of a batch: for most summaries, the state itself."""
+        return self.summarise(batch)
+
+    def finish(self, partial: Any) -> Any:
+        """The state for all the batches merged into `partial`."""
+        return partial
+
+    @property
+    def family(self) -> Hashable:
+        """Summaries of one family can be served by a single pass, through `join`."""
+        return self
+
+    def join(self, other: Self) -> Self:
+        return self
+
+
+def proved(compute: Callable[[Batch], Outcome], batch: Batch) -> Outcome:
+    """Compute with the batch's guess of its labels, and again without if the guess was wrong."""
+    try:
+        return compute(batch)
+    except WrongGuessError:
+        batch.stop_guessing()
+    return compute(batch)
+
+
+def placed(values: Array, places: Array | None, n_parts: int, fill: float = 0) -> Array:
+    """An array with a leading axis of parts, renumbered as `Partial.merge` describes."""
+    if places is None and len(values) == n_parts:
+        return values
+    out = np.full((n_parts, *values.shape[1:]), fill, values.dtype)
+    out[slice(len(values)) if places is None else places] = values
+    return out
+
+
+def require_same_width(ours: tuple[int, ...], theirs: tuple[int, ...]) -> None:
+    if ours != theirs:
+        raise ValueError("These rows have a different number of columns from the earlier ones.")

@@ -1,0 +1,219 @@
+"""Counting labels into the tables of `tables.py`."""
+
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from fastmetrics._inputs.batch import Batch
+from fastmetrics._inputs.indicators import is_matrix
+from fastmetrics._inputs.labels import Codes, Labels, WrongGuessError, shared_codes
+from fastmetrics._inputs.numbers import FLOAT64, INT64, as_dtype
+from fastmetrics._kernels.labels import count_two_by_two, match_label_sets, tally, tally_margins
+from fastmetrics._kernels.sums import absolute_sum
+from fastmetrics._ordering.grouping import factorize
+from fastmetrics._runtime.problems import check_table_size
+from fastmetrics._runtime.threads import materialise, over_blocks
+from fastmetrics._runtime.types import Array, Mapped, frozen
+from fastmetrics._states.base import Summary
+from fastmetrics._states.tables import INTEGER_LIMIT, Pairs, Tallies, check_key_space
+
+# Adds some rows to a table: (rows, their weights, table, marks for the cells that were seen).
+Filler = Callable[[slice, Array | None, Array, Any], object]
+_PIECE = 1 << 17
+_TWO_BY_TWO_FROM = 2048
+
+
+def _fill_table(
+    batch: Batch, fill: Filler, shape: tuple[int, ...], row_cost: int = 1
+) -> tuple[Array, Array, float]:
+    """Sum a table over all blocks: the table, which of its rows were seen, and the mass."""
+    check_table_size(math.prod(shape), "The table of counts")
+
+    def with_weights(dtype: np.dtype[Any]) -> tuple[Array, Array, float]:
+        weights = None if batch.weight is None else as_dtype(batch.weight, dtype)
+        step = max(_PIECE // row_cost, 1)
+
+        def in_block(rows: slice) -> tuple[Array, Array | None, float]:
+            narrow = weights is None and rows.stop - rows.start < 1 << 31
+            table = np.zeros(shape, np.int32 if narrow else dtype)
+            seen, mass = None if weights is None else np.zeros(shape[0], bool), 0.0
+            for start in range(rows.start, rows.stop, step):
+                piece = slice(start, min(start + step, rows.stop))
+                weight = None if weights is None else weights[piece]
+                fill(piece, weight, table, seen)
+                mass += piece.stop - start if weight is None else absolute_sum(weight)
+            return table, seen, mass
+
+        (table, seen, mass), *others = over_blocks(
+            in_block, batch.n_rows, row_cost=row_cost, table_size=shape[0]
+        )
+        table = table.astype(dtype, copy=False)
+        for more, more_seen, more_mass in others:
+            table += more
+            mass += more_mass
+            if seen is not None:
+                seen |= more_seen
+        if seen is None:
+            seen = table != 0 if table.ndim == 1 else (table[:, 0] | table[:, 1] | table[:, 2]) != 0
+        return table, seen, mass
+
+    if batch.weight is None or (batch.weight.dtype.kind != "f" and not _wraps(batch.weight)):
+        counted = with_weights(INT64)
+        if counted[2] < INTEGER_LIMIT:
+            return counted
+    counted = with_weights(FLOAT64)
+    if not math.isfinite(counted[2]):
+        batch.refuse_non_finite()
+    return counted
+
+
+def _wraps(weight: Array) -> bool:
+    return weight.dtype.kind == "u" and weight.itemsize == 8 and int(weight.max()) >= 1 << 63
+
+
+def _cells(batch: Batch, rows: slice, dtype: Any, *columns: Codes) -> Array:
+    """Each row's place in a table of (parts, *columns)."""
+    parts = batch.part_block(rows)
+    cells = np.empty(rows.stop - rows.start, dtype) if parts is None else parts.astype(dtype)
+    for index, codes in enumerate(columns):
+        codes.append_to(cells, rows, 0 if parts is None and index == 0 else codes.size)
+    return frozen(cells)
+
+
+def _two_by_two(
+    batch: Batch, true: Labels, pred: Labels, true_codes: Codes, pred_codes: Codes
+) -> tuple[Array, Array]:
+    """Three vectorised sums are quicker than adding each row to a table."""
+    counted = over_blocks(
+        lambda rows: count_two_by_two(
+            true.values[rows], true.low, true.high, pred.values[rows], pred.low, pred.high
+        ),
+        batch.n_rows,
+    )
+    true_highs, pred_highs, both, proofs = map(sum, zip(*counted, strict=True))
+    if proofs < len(counted):
+        raise WrongGuessError
+    counts = (batch.n_rows - true_highs - pred_highs + both, pred_highs - both, true_highs - both, both)
+    keys = [
+        true_codes.of(t) * pred_codes.size + pred_codes.of(p)
+        for t in (true.low, true.high)
+        for p in (pred.low, pred.high)
+    ]
+    entries = np.array(
+        [*zip(*sorted(entry for entry in zip(keys, counts, strict=True) if entry[1]), strict=True)]
+    )
+    return entries[0], entries[1]
+
+
+def _fits(cells: int, batch: Batch) -> bool:
+    """Whether a dense table is no more work than the rows."""
+    return cells <= max(batch.n_rows, 1 << 14) and cells < 1 << 27
+
+
+def count_pairs(batch: Batch, labels: Array, pred_labels: Array, true: Codes, pred: Codes) -> Pairs:
+    size = batch.n_parts * true.size * pred.size
+    if _fits(size, batch):
+        counts, seen, mass = _fill_table(
+            batch, lambda rows, *rest: tally(_cells(batch, rows, np.int32, true, pred), *rest), (size,)
+        )
+        keys = seen.nonzero()[0]
+        counts = counts[keys]
+    else:
+        check_key_space(batch.n_parts, true.size, pred.size)
+        cells = Mapped(
+            range(batch.n_rows), INT64, lambda r: _cells(batch, slice(r.start, r.stop), INT64, true, pred)
+        )
+        keys, codes = factorize(materialise(cells))
+        counts, _, mass = _fill_table(batch, lambda rows, *rest: tally(codes[rows], *rest), keys.shape)
+    whole = batch.weight is None or batch.weight.dtype.kind != "f"
+    return Pairs(labels, pred_labels, batch.n_parts, keys, counts, mass, whole).without_unused_labels()
+
+
+def match_rows(
+    batch: Batch,
+    rows: slice,
+    weight: Array | None = None,
+    table: Array | None = None,
+    chosen: Array | None = None,
+) -> Array:
+    """The hits, misses and false alarms of each multilabel row; and of each label, into `table`.
+
+    `chosen` marks the labels that count, if not all do.
+    """
+    true, pred = batch.true_indicators, batch.pred_indicators
+    per_row = np.empty((rows.stop - rows.start, 3), np.int64)
+    marks = np.full(true.shape[1], -1)
+    parts = None if table is None else batch.part_block(rows)
+    match_label_sets(
+        *true.compressed(rows, chosen), *pred.compressed(rows, chosen), parts, weight, marks, table, per_row
+    )
+    return per_row
+
+
+def _count_multilabel(batch: Batch) -> Tallies:
+    n_labels = batch.true_indicators.shape[1]
+    size = batch.n_parts * n_labels
+
+    def fill(rows: slice, weight: Array | None, table: Array, _: Any) -> None:
+        per_row = match_rows(batch, rows, weight, table)
+        cells = ((per_row[:, 1] | per_row[:, 2]) > 0).astype(np.int64)
+        if batch.parts is not None:
+            cells += 3 * batch.parts[rows].astype(np.int64)
+        # The table's last rows, one for each part, count whole samples.
+        tally(frozen(cells), weight, table[size:].reshape(-1), np.empty(3 * batch.n_parts, bool))
+
+    cost = batch.true_indicators.row_cost + batch.pred_indicators.row_cost
+    table, _, mass = _fill_table(batch, fill, (size + batch.n_parts, 3), cost)
+    return Tallies(np.arange(n_labels), batch.n_parts, np.arange(size), table[:size], mass, table[size:, :2])
+
+
+@dataclass(frozen=True)
+class Counting(Summary):
+    """Counts true against predicted labels. Either state that it gives has `.tallies`.
+
+    Attributes:
+        pairs: whether the whole confusion table is wanted, or just its margins and diagonal.
+    """
+
+    pairs: bool
+
+    @property
+    def family(self) -> Hashable:
+        return Counting
+
+    def join(self, other: Self) -> Self:
+        return self if self.pairs else other
+
+    def summarise(self, batch: Batch) -> Pairs | Tallies:
+        if batch.true.ndim + batch.pred.ndim > 2 and (is_matrix(batch.true) or is_matrix(batch.pred)):
+            if not self.pairs:
+                return _count_multilabel(batch)
+            batch.refuse_sparse()
+            raise ValueError("This metric takes one label per row, not a multilabel matrix.")
+        true, pred = batch.true_labels, batch.pred_labels
+        labels, true_codes, pred_codes = shared_codes(true, pred)
+        plain = batch.weight is None and batch.parts is None
+        if plain and true.two_valued and pred.two_valued and batch.n_rows > _TWO_BY_TWO_FROM:
+            entries = _two_by_two(batch, true, pred, true_codes, pred_codes)
+            return Pairs(labels, labels, 1, *entries, batch.n_rows, True).without_unused_labels()
+        size = batch.n_parts * len(labels)
+        small_table = batch.n_rows > _TWO_BY_TWO_FROM and size * len(labels) <= 1 << 16
+        if self.pairs or small_table or not _fits(size, batch):
+            return count_pairs(batch, labels, labels, true_codes, pred_codes)
+
+        def fill(rows: slice, *rest: Any) -> None:
+            tally_margins(
+                _cells(batch, rows, np.int32, true_codes), _cells(batch, rows, np.int32, pred_codes), *rest
+            )
+
+        return Tallies.from_dense(labels, batch.n_parts, *_fill_table(batch, fill, (size, 3)))
+
+    def partial(self, batch: Batch) -> Pairs | Tallies:
+        state = self.summarise(batch)
+        return state if self.pairs else state.tallies
+
+
+TALLIES, PAIRS = Counting(pairs=False), Counting(pairs=True)

@@ -1,0 +1,93 @@
+"""Summaries that need every row, such as sorted ones. A stream keeps compact copies of the rows."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from fastmetrics._inputs.batch import Batch
+from fastmetrics._runtime.threads import materialise, run_all
+from fastmetrics._runtime.types import Array, Blockwise, Mapped, frozen
+from fastmetrics._states.base import Partial, Summary, require_same_width
+
+Chunk = dict[str, Array]
+_JOIN_BELOW = 1 << 16
+
+
+def _length(chunk: Chunk) -> int:
+    return len(next(iter(chunk.values())))
+
+
+def join_chunks(chunks: tuple[Chunk, ...]) -> Chunk:
+    """One chunk with all the rows. Rows without weights weigh 1."""
+    if len(chunks) == 1:
+        return chunks[0]
+    starts = np.cumsum([0, *map(_length, chunks)])
+    joined = {}
+    for name in dict.fromkeys(name for chunk in chunks for name in chunk):
+        pieces = [chunk[name] for chunk in chunks if name in chunk]
+        joined[name] = np.empty(
+            (starts[-1], *pieces[0].shape[1:]), np.result_type(*{p.dtype for p in pieces})
+        )
+
+    def copy(index: int) -> None:
+        for name, column in joined.items():
+            column[starts[index] : starts[index + 1]] = chunks[index].get(name, 1)
+
+    if starts[-1] > 4 * _JOIN_BELOW:
+        run_all(copy, range(len(chunks)))
+    else:
+        for index in range(len(chunks)):
+            copy(index)
+    return {name: frozen(column) for name, column in joined.items()}
+
+
+@dataclass(slots=True)
+class KeptRows(Partial):
+    chunks: tuple[Chunk, ...]
+    n_parts: int
+
+    def merge(self, other: Self, places: Array | None, n_parts: int) -> Self:
+        for name in self.chunks[0].keys() & other.chunks[0].keys():
+            require_same_width(self.chunks[0][name].shape[1:], other.chunks[0][name].shape[1:])
+        chunks = list(self.chunks)
+        for chunk in other.chunks:
+            moved = {} if places is None else {"parts": places.astype(np.int32)[chunk["parts"]]}
+            chunks.append({**chunk, **moved})
+            # Joining chunks of like size keeps a stream of tiny batches from growing a long list.
+            while len(chunks) > 1 and _length(chunks[-2]) < min(2 * _length(chunks[-1]), _JOIN_BELOW):
+                chunks[-2:] = [join_chunks((chunks[-2], chunks[-1]))]
+        return type(self)(tuple(chunks), n_parts)
+
+
+def owned(column: Blockwise) -> Array:
+    """A copy that the caller cannot change by reusing a buffer."""
+    whole = materialise(Mapped(column, column.dtype))
+    return whole if whole.flags.owndata else frozen(whole.copy())
+
+
+class KeepsRows(Summary):
+    def keep(self, batch: Batch) -> dict[str, Any]:
+        """Check the batch, and pick the arguments from which `rebuild` makes an equivalent one."""
+        raise NotImplementedError
+
+    def rebuild(self, columns: Chunk) -> Batch:
+        return Batch(**columns)  # type: ignore[arg-type]
+
+    def partial(self, batch: Batch) -> KeptRows:
+        columns = {**self.keep(batch), "weight": batch.weight, "parts": batch.parts}
+        return KeptRows(({name: owned(c) for name, c in columns.items() if c is not None},), batch.n_parts)
+
+    def finish(self, partial: KeptRows) -> Any:
+        return self.summarise(self.all_rows(partial))
+
+    def all_rows(self, partial: KeptRows) -> Batch:
+        columns = dict(join_chunks(partial.chunks))
+        parts = columns.pop("parts", None)
+        batch = self.rebuild(columns)
+        batch.parts, batch.n_parts, batch.exact = (
+            parts if parts is None else frozen(parts),
+            partial.n_parts,
+            True,
+        )
+        return batch

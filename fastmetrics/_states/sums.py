@@ -1,0 +1,240 @@
+"""Weighted sums of per-row values: the state of every metric that is a mean over rows."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from fastmetrics._inputs.batch import Batch
+from fastmetrics._inputs.numbers import as_floats
+from fastmetrics._kernels.sums import accumulate, term_kernels
+from fastmetrics._runtime.problems import check_table_size, undefined
+from fastmetrics._runtime.threads import over_blocks
+from fastmetrics._runtime.types import Array, Blockwise, frozen
+from fastmetrics._states.base import Partial, Summary, placed, require_same_width
+
+
+@dataclass(slots=True)
+class Sums(Partial):
+    """`table[part, slot]` holds the weighted sum of each value, then the weight, then the rows.
+
+    Slots divide a part's rows further, for example by class or by calibration bin.
+    """
+
+    table: Array
+
+    @property
+    def totals(self) -> Array:
+        """(parts, values), over all slots."""
+        return self._unslotted[:, :-2]
+
+    @property
+    def weight(self) -> Array:
+        return self._unslotted[:, -2]
+
+    @property
+    def rows(self) -> Array:
+        return self._unslotted[:, -1]
+
+    @property
+    def _unslotted(self) -> Array:
+        return self.table[:, 0] if self.table.shape[1] == 1 else self.table.sum(axis=1)
+
+    @property
+    def means(self) -> Array:
+        """(parts, values)."""
+        table = self._unslotted
+        return per_weight(table[:, :-2], table[:, -2:-1])
+
+    def merge(self, other: Self, places: Array | None, n_parts: int) -> Self:
+        require_same_width(self.table.shape[1:], other.table.shape[1:])
+        return type(self)(placed(self.table, None, n_parts) + placed(other.table, places, n_parts))
+
+
+def per_weight(totals: Array, weight: Array) -> Array:
+    return undefined(totals / weight, weight == 0, "The weights sum to zero.", alone=ZeroDivisionError)
+
+
+class RowValues(NamedTuple):
+    """How to get each row's values, a block at a time.
+
+    Attributes:
+        compute: gives (rows, `width`) float64 values, NaN for a row that must be refused.
+        refuse: raises the error for such a row.
+        slots: each row's slot, from 0 to `n_slots - 1`.
+        row_cost: the work per row, relative to one number.
+    """
+
+    compute: Callable[[slice], Array]
+    refuse: Callable[[int], None]
+    width: int = 1
+    row_cost: int = 1
+    slots: Blockwise | None = None
+    n_slots: int = 1
+
+    def cells(self, batch: Batch, rows: slice) -> Array | None:
+        """Each row's place in a table of (parts, slots)."""
+        parts = batch.part_block(rows)
+        if self.slots is None:
+            return parts
+        return (
+            self.slots[rows]
+            if parts is None
+            else frozen(parts.astype(np.int64) * self.n_slots + self.slots[rows])
+        )
+
+    def check(self, batch: Batch) -> None:
+        """Raise for whatever made a sum not finite. If nothing did, it simply overflowed."""
+        batch.refuse_non_finite("true", "pred", "score")
+
+        def check_block(rows: slice) -> None:
+            bad = np.isnan(self.compute(rows)).any(axis=1)
+            if bad.any():
+                self.refuse(rows.start + int(bad.argmax()))
+
+        over_blocks(check_block, batch.n_rows, row_cost=self.row_cost)
+
+
+def sum_rows(values: RowValues, batch: Batch) -> Sums:
+    shape = (batch.n_parts * values.n_slots, values.width + 2)
+    check_table_size(shape[0] * shape[1], "The table of sums")
+
+    def in_block(rows: slice) -> Array:
+        table = np.zeros(shape)
+        # A large table makes blocks long, so the values are computed in pieces that fit the cache.
+        step = max((1 << 16) // values.row_cost, 1)
+        for start in range(rows.start, rows.stop, step):
+            piece = slice(start, min(start + step, rows.stop))
+            accumulate(values.compute(piece), values.cells(batch, piece), batch.weight_block(piece), table)
+        return table
+
+    table, *others = over_blocks(
+        in_block, batch.n_rows, row_cost=values.row_cost, table_size=shape[0] * values.width
+    )
+    for other in others:
+        table += other
+    if not np.isfinite(table).all():
+        values.check(batch)
+    return Sums(table.reshape(batch.n_parts, values.n_slots, -1))
+
+
+class RowSummary(Summary):
+    """Sums whatever `values` computes for each row."""
+
+    def values(self, batch: Batch) -> RowValues:
+        raise NotImplementedError
+
+    def summarise(self, batch: Batch) -> Sums:
+        return sum_rows(self.values(batch), batch)
+
+
+class Term:
+    """A function `(true, predicted, parameter) -> float` of one row, compiled into loops.
+
+    Use it as a decorator. The function returns NaN for a row outside its domain, and its docstring
+    says what is allowed, for the error message.
+    """
+
+    def __init__(self, function: Callable[[float, float, float], float]) -> None:
+        self.total, self.store = term_kernels(function)
+        self.domain = function.__doc__
+
+    def apply(self, true: Array, pred: Array, parameter: float = 0.0) -> Array:
+        """The term for each element of two blocks, as (rows, columns)."""
+        out = np.empty((len(true), true.size // max(len(true), 1)))
+        self.store(true.reshape(-1), pred.reshape(-1), parameter, out.reshape(-1))
+        return out
+
+
+@dataclass(frozen=True)
+class TermSum(RowSummary):
+    """Sums a term of `y_true` and `y_pred`, for each output."""
+
+    term: Term
+    parameter: float = 0.0
+
+    def operands(self, batch: Batch) -> tuple[Blockwise, Blockwise, float, int]:
+        """The term's three arguments, and how many columns the first two have."""
+        true, pred = batch.targets
+        return as_floats(true), as_floats(pred), self.parameter, true.shape[1] if true.ndim == 2 else 1
+
+    def describe(self, batch: Batch, row: int) -> str:
+        true, pred = batch.targets
+        return f"{batch.names.true} is {true[row]} and {batch.names.pred} is {pred[row]}"
+
+    def refuse(self, batch: Batch, row: int) -> None:
+        if self.term.domain:
+            raise ValueError(f"{self.term.domain} At row {row}, {self.describe(batch, row)}.")
+
+    def values(self, batch: Batch) -> RowValues:
+        true, pred, parameter, width = self.operands(batch)
+
+        return RowValues(
+            lambda rows: self.term.apply(true[rows], pred[rows], parameter),
+            lambda row: self.refuse(batch, row),
+            width,
+            width,
+        )
+
+    def summarise(self, batch: Batch) -> Sums:
+        true, pred, parameter, width = self.operands(batch)
+        if width > 1 or batch.parts is not None:
+            return super().summarise(batch)
+        sums = over_blocks(
+            lambda rows: self.term.total(true[rows], pred[rows], parameter, batch.weight_block(rows)),
+            batch.n_rows,
+        )
+        total, weight = sums[0] if len(sums) == 1 else np.sum(sums, axis=0)
+        if not math.isfinite(total + weight):
+            self.values(batch).check(batch)
+        return Sums(np.array([total, weight, batch.n_rows]).reshape(1, 1, 3))
+
+
+@dataclass(slots=True)
+class Maxima(Partial):
+    """The largest value in each part, or minus infinity."""
+
+    largest: Array
+
+    def merge(self, other: Self, places: Array | None, n_parts: int) -> Self:
+        ours, theirs = (
+            placed(self.largest, None, n_parts, -np.inf),
+            placed(other.largest, places, n_parts, -np.inf),
+        )
+        return type(self)(np.maximum(ours, theirs))
+
+
+@dataclass(frozen=True)
+class Largest(Summary):
+    """Takes the maximum of a row summary's single value, over the rows that have weight."""
+
+    of: RowSummary
+
+    def summarise(self, batch: Batch) -> Maxima:
+        values = self.of.values(batch)
+        require_one_output(values.width)
+        batch.refuse_non_finite()
+
+        def in_block(rows: slice) -> Any:
+            block = values.compute(rows)[:, 0]
+            if batch.weight is not None:
+                block[(batch.weight[rows] == 0) & (block == block)] = -np.inf
+            if batch.parts is None:
+                return block.max(keepdims=True)
+            largest = np.full(batch.n_parts, -np.inf)
+            with np.errstate(invalid="ignore"):
+                np.maximum.at(largest, batch.parts[rows], block)
+            return largest
+
+        found = over_blocks(in_block, batch.n_rows, table_size=batch.n_parts)
+        largest = found[0] if len(found) == 1 else np.max(found, axis=0)
+        if np.isnan(largest).any():
+            values.check(batch)
+        return Maxima(largest)
+
+
+def require_one_output(n_outputs: int) -> None:
+    if n_outputs > 1:
+        raise ValueError(f"This metric takes a single output, but the input has {n_outputs} columns.")

@@ -1,0 +1,233 @@
+"""Scoring out-of-fold predictions, all folds at once."""
+
+import itertools
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._inputs.batch import Batch
+from fastmetrics._inputs.containers import read_nullable
+from fastmetrics._inputs.labels import key_codes
+from fastmetrics._inputs.numbers import flat
+from fastmetrics._runtime.threads import run_all
+from fastmetrics._runtime.types import Array, ArrayLike, frozen
+from fastmetrics.evaluation.plan import Plan, warn_once
+from fastmetrics.evaluation.prepare import named_column, prepare
+from fastmetrics.evaluation.spec import Metrics
+from fastmetrics.evaluation.tables import Tabular
+
+
+class FoldScores(Tabular):
+    """Each metric's score in each fold, and their summary. All are dicts by metric name.
+
+    Attributes:
+        scores: an array with a value per fold; NaN where the metric is undefined.
+        mean: their mean.
+        std: their sample standard deviation.
+        sem: `std` over the root of the number of folds. Folds share training rows, so this
+            understates the uncertainty.
+        folds: the sorted fold ids, or the folds' numbers.
+    """
+
+    def __init__(self, scores: dict[str, Array], folds: Array) -> None:
+        self.scores, self.folds = scores, folds
+        self.mean: dict[str, Any] = {}
+        self.std: dict[str, Any] = {}
+        self.sem: dict[str, Any] = {}
+        for key, values in scores.items():
+            with np.errstate(all="ignore"):
+                mean = values.mean(axis=0)
+                std = np.sqrt(((values - mean) ** 2).sum(axis=0) / np.float64(len(values) - 1))
+            for figures, value in (
+                (self.mean, mean),
+                (self.std, std),
+                (self.sem, std / np.sqrt(len(values))),
+            ):
+                figures[key] = value if value.ndim else float(value)
+
+    def columns(self) -> dict[str, Any]:
+        figures = {"mean": self.mean, "std": self.std, "sem": self.sem}
+        return {
+            "metric": list(self.scores),
+            **{name: list(values.values()) for name, values in figures.items()},
+        }
+
+
+def _split(splitter: Any, y_true: ArrayLike, groups: ArrayLike, n_rows: int) -> Iterable[Any]:
+    shuffles = hasattr(splitter, "random_state") and getattr(splitter, "shuffle", True)
+    if shuffles and not isinstance(splitter.random_state, Integral):
+        raise ValueError(
+            f"{type(splitter).__name__} shuffles without an integer random_state, so it cannot rebuild the "
+            "folds that made the predictions. Seed it, or pass the test indices."
+        )
+    return splitter.split(np.broadcast_to(0.0, (n_rows, 1)), y_true, groups)
+
+
+def _test_rows(fold: Any, number: int, n_rows: int) -> Array:
+    is_split = isinstance(fold, tuple) and len(fold) == 2 and hasattr(fold[1], "__len__")
+    rows: Any = np.asarray(fold[1] if is_split else fold)
+    if rows.dtype == bool and rows.shape == (n_rows,):
+        rows = np.flatnonzero(rows)
+    if rows.size == 0:
+        raise ValueError(f"Fold {number} is empty.")
+    if rows.ndim != 1 or rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= n_rows:
+        raise ValueError(f"Fold {number} must be an array of row numbers from 0 to {n_rows - 1}.")
+    return rows.astype(np.intp, copy=False)
+
+
+def _fold_codes(folds: list[Array], n_rows: int) -> Array | None:
+    """Each row's fold, if every row is in exactly one."""
+    if sum(map(len, folds)) != n_rows:
+        return None
+    codes = np.full(n_rows, -1, np.int8 if len(folds) < 128 else np.int32)
+    if len(folds) < 128:
+        run_all(lambda fold: codes.put(folds[fold], fold), range(len(folds)))
+    else:
+        codes[np.concatenate(folds)] = np.arange(len(folds)).repeat([len(rows) for rows in folds])
+    return frozen(codes) if codes.min() >= 0 else None
+
+
+def repeats_of(folds: list[Array], n_rows: int) -> list[list[Array]] | None:
+    """The folds cut into stretches that each test every row once, if they can be."""
+    ends = np.cumsum([len(rows) for rows in folds])
+    cuts = [0, *(np.flatnonzero(ends % n_rows == 0) + 1).tolist()]
+    repeats = [folds[a:b] for a, b in itertools.pairwise(cuts)]
+    if cuts[-1] < len(folds) or (
+        len(repeats) > 1 and any(_fold_codes(repeat, n_rows) is None for repeat in repeats)
+    ):
+        return None
+    return repeats
+
+
+def _prediction_sets(value: Any, n_rows: int, n_sets: int) -> list[Any] | None:
+    """The value as `n_sets` sets of predictions for all rows, if it is such."""
+    if not isinstance(value, list | tuple | np.ndarray) or len(value) != n_sets:
+        return None
+    return list(value) if all(_rows_of(found) == n_rows for found in value) else None
+
+
+def _rows_of(value: Any) -> int | None:
+    if isinstance(value, str) or not hasattr(value, "__len__"):
+        return None
+    return value.shape[0] if hasattr(value, "shape") else len(value)
+
+
+def _rounds(
+    folds: list[Array], n_rows: int, predictions: dict[str, Any]
+) -> list[tuple[list[Array], dict[str, Any]]]:
+    """Pair the folds with the predictions that were made for them."""
+    repeats = repeats_of(folds, n_rows)
+    rounds = repeats or [[fold] for fold in folds]
+    sets = {name: _prediction_sets(value, n_rows, len(rounds)) for name, value in predictions.items()}
+    if all(found is not None for found in sets.values()) and n_rows > 1:
+        return [
+            (some, {name: found[i] for name, found in sets.items() if found}) for i, some in enumerate(rounds)
+        ]
+    if repeats is not None and len(repeats) > 1:
+        name = next(name for name, found in sets.items() if found is None)
+        raise ValueError(
+            f"The folds test every row {len(repeats)} times, so {name} must hold {len(repeats)} sets of "
+            f"predictions: "
+            f"a list, or an array of the shape ({len(repeats)}, {n_rows})."
+        )
+    return [(folds, predictions)]
+
+
+def _with_folds(
+    plan: Plan, given: dict[str, Any], folds: list[Array], n_rows: int, data: Any, nan_policy: str
+) -> Batch:
+    """A batch with a part for each fold. Rows in no fold are not looked at."""
+    codes = _fold_codes(folds, n_rows)
+    if codes is None:
+        rows = np.concatenate(folds)
+        codes = frozen(np.arange(len(folds)).repeat([len(some) for some in folds]))
+        given = {
+            name: _take(value, name, rows, n_rows, data) for name, value in given.items() if value is not None
+        }
+    batch, _, _, extras = prepare(plan, {**given, "folds": codes}, None, data, nan_policy)
+    batch.parts, batch.n_parts = extras["folds"], len(folds)
+    return batch
+
+
+def _take(value: Any, name: str, rows: Array, n_rows: int, data: Any) -> Any:
+    column, nulls = read_nullable(named_column(data, value, name) if isinstance(value, str) else value, name)
+    if column.shape[0] != n_rows:
+        raise ValueError(f"{name} has {column.shape[0]} rows, but y_true has {n_rows}.")
+    if nulls is None or not nulls[rows].any():
+        return column[rows]
+    return np.ma.masked_array(column[rows], np.broadcast_to(nulls[rows], column[rows].T.shape).T)
+
+
+def _lists_rows(folds: Any) -> bool:
+    if isinstance(folds, list | tuple):
+        return len(folds) > 0 and _rows_of(folds[0]) is not None
+    return hasattr(folds, "__next__") or (
+        isinstance(folds, np.ndarray) and folds.ndim == 2 and folds.shape[1] > 1
+    )
+
+
+def score_folds(
+    metrics: Metrics,
+    y_true: ArrayLike,
+    *,
+    folds: Any,
+    y_pred: ArrayLike = None,
+    y_score: ArrayLike = None,
+    sample_weight: ArrayLike = None,
+    query: ArrayLike = None,
+    groups: ArrayLike = None,
+    labels: ArrayLike = None,
+    pos_label: Any = None,
+    item: ArrayLike = None,
+    data: Any = None,
+    nan_policy: str = "raise",
+    **rules: Any,
+) -> FoldScores:
+    """Score out-of-fold predictions in each fold. The other arguments are those of `evaluate`.
+
+    Args:
+        folds: A fold id per row; a list of test-index arrays or of (train, test) pairs; or a
+            scikit-learn splitter, which if it shuffles must have an integer seed.
+        y_pred: For repeated splits, one set of predictions per repeat, as a list or along the
+            first axis. Overlapping splits that do not repeat a partition take one set, or one each.
+        y_score: Likewise.
+        groups: Passed on to the splitter.
+    """
+    plan = Plan(metrics, labels, pos_label, **rules)
+    shared = {"y_true": y_true, "sample_weight": sample_weight, "query": query, "item": item}
+    predictions = {
+        name: value for name, value in (("y_pred", y_pred), ("y_score", y_score)) if value is not None
+    }
+    if folds is None or isinstance(folds, Integral):
+        raise ValueError(
+            "folds must say which rows were held out together: fold ids, test indices or a splitter."
+        )
+    is_splitter = hasattr(folds, "split") and not isinstance(folds, str) and not hasattr(folds, "shape")
+    if is_splitter or _lists_rows(folds):
+        y_true, groups = (
+            named_column(data, v, n) if isinstance(v, str) else v
+            for v, n in ((y_true, "y_true"), (groups, "groups"))
+        )
+        n_rows = _rows_of(y_true) or 0
+        listed = _split(folds, y_true, groups, n_rows) if is_splitter else folds
+        tests = [_test_rows(fold, number, n_rows) for number, fold in enumerate(listed)]
+        if not tests:
+            raise ValueError("folds is empty. A generator of splits can be used only once.")
+        ids = np.arange(len(tests))
+        batches: Iterable[Batch] = (
+            _with_folds(plan, {**shared, **made}, some, n_rows, data, nan_policy)
+            for some, made in _rounds(tests, n_rows, predictions)
+        )
+    else:
+        batch, _, _, extras = prepare(plan, {**shared, **predictions, "folds": folds}, None, data, nan_policy)
+        batch.require_rows()
+        ids, batch.parts = key_codes(flat(extras["folds"], "folds"), "folds")
+        batch.n_parts, batches = len(ids), [batch]
+    scored = [plan.values(plan.summarise(batch)) for batch in batches]
+    values = {key: np.concatenate([found[key] for found, _ in scored]) for key in plan.specs}
+    warn_once(
+        values, {key: [note for _, notes in scored for note in notes[key]] for key in plan.specs}, "folds"
+    )
+    return FoldScores(values, ids)

@@ -1,0 +1,148 @@
+"""Which summaries a set of metrics needs, and how their states become values."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics._inputs.batch import Batch, label_list
+from fastmetrics._inputs.binary import named_label
+from fastmetrics._inputs.options import USUAL
+from fastmetrics._inputs.queries import Queries
+from fastmetrics._runtime.problems import collecting, invalid_parameter, undefined_metric_warning, warn
+from fastmetrics._runtime.types import Array, ArrayLike
+from fastmetrics._states.base import Summary, proved
+from fastmetrics._states.conventions import RULE_CHECKS
+from fastmetrics.evaluation.spec import Metrics, MetricSpec, named_specs
+from fastmetrics.metrics.base import Metric, Options
+
+
+class Entry(NamedTuple):
+    """One metric of a plan; `states` are places in the plan's list of summaries."""
+
+    key: str
+    metric: Metric
+    options: Options
+    states: tuple[int, ...]
+
+    @property
+    def binary(self) -> bool:
+        return self.metric.binary is not None and self.metric.binary(self.options)
+
+    def compute(self, states: list[Any]) -> Array:
+        with np.errstate(all="ignore"):
+            return self.metric.formula(*(states[i] for i in self.states), **self.options)
+
+
+class Plan:
+    """Metrics with all their options settled, and the fewest summaries that serve them all."""
+
+    def __init__(
+        self, metrics: Metrics, labels: ArrayLike = None, pos_label: Any = None, **rules: Any
+    ) -> None:
+        self.specs = named_specs(metrics)
+        USUAL["labels"]("labels", labels)
+        USUAL["pos_label"]("pos_label", pos_label)
+        for name, value in rules.items():
+            if name not in RULE_CHECKS:
+                raise invalid_parameter(
+                    f"There is no option {name!r}. Set a metric's own with fastmetrics.metric()."
+                )
+            RULE_CHECKS[name](name, value)
+        self.labels = None if labels is None else label_list(labels)
+        self.rules = {name: value for name, value in rules.items() if value is not None}
+        named = {spec.options.get("pos_label") for spec in self.specs.values()} | {pos_label}
+        if len(named - {None}) > 1:
+            raise ValueError(f"One pos_label serves all metrics, but several were given: {named - {None}}.")
+        self.pos_label = next(iter(named - {None}), None)
+        self.positive = named_label(self.pos_label)
+
+        families: dict[Hashable, Summary] = {}
+        self.entries: list[Entry] = []
+        for key, spec in self.specs.items():
+            options = self._options(spec)
+            needs = spec.definition.summaries(options)
+            for summary in needs:
+                families[summary.family] = families.get(summary.family, summary).join(summary)
+            places = tuple(list(families).index(summary.family) for summary in needs)
+            self.entries.append(Entry(key, spec.definition, options, places))
+        self.summaries = list(families.values())
+        self._binary_states = {entry.states[0] for entry in self.entries if entry.binary}
+
+    def _options(self, spec: MetricSpec) -> Options:
+        definition = spec.definition
+        shared = {**self.rules, "labels": self.labels}
+        given = {**{name: value for name, value in shared.items() if value is not None}, **spec.options}
+        options = definition.configure(
+            {k: v for k, v in given.items() if k in definition.option_names and k != "pos_label"}
+        )
+        if definition.binary is not None and definition.binary(options):
+            options["pos_label"] = 1 if self.pos_label is None else self.pos_label
+        return options
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (self.specs, self.labels, self.pos_label, self.rules)
+
+    def describe(self) -> tuple[Any, ...]:
+        """Equal for plans whose states can be merged."""
+        labels = None if self.labels is None else self.labels.tolist()
+        return (
+            [(key, spec.name, repr(spec)) for key, spec in self.specs.items()],
+            labels,
+            self.pos_label,
+            self.rules,
+        )
+
+    def check(self, batch: Batch) -> None:
+        """Refuse a batch that lacks, or cannot serve, what one of the metrics needs."""
+        for key, metric, options, _ in self.entries:
+            if (batch.pred if metric.input == "y_pred" else batch.score) is None and not isinstance(
+                batch.query, Queries
+            ):
+                raise ValueError(f"{key} needs {metric.input}=.")
+            if batch.weight is not None and not metric.takes_weights:
+                raise ValueError(f"{key} takes no sample_weight.")
+            if metric.check is not None:
+                metric.check(batch, options)
+
+    def check_binary(self, states: list[Any]) -> None:
+        """Hold the labels that binary metrics counted to the rule for `pos_label`."""
+        for place in self._binary_states:
+            if getattr(states[place], "multilabel", False):
+                raise ValueError(
+                    "A binary metric was asked for, but the input is multilabel; choose an average."
+                )
+            self.positive(states[place].labels.tolist())
+
+    def summarise(self, batch: Batch) -> list[Any]:
+        batch.require_rows()
+        self.check(batch)
+        states = [proved(summary.summarise, batch) for summary in self.summaries]
+        self.check_binary(states)
+        return states
+
+    def values(self, states: list[Any]) -> tuple[dict[str, Array], dict[str, list[str]]]:
+        """Each metric's value in each part, and the reasons why some were undefined."""
+        values, notes = {}, {}
+        for entry in self.entries:
+            with collecting() as notes[entry.key]:
+                values[entry.key] = entry.compute(states)
+        return values, notes
+
+
+def _rebuild(specs: dict[str, MetricSpec], labels: Array | None, pos_label: Any, rules: Options) -> Plan:
+    return Plan(specs, labels, pos_label, **rules)
+
+
+def warn_once(values: dict[str, Array], notes: dict[str, list[str]], parts_are: str | None) -> None:
+    """One warning for everything that was undefined in a call."""
+    lines = []
+    for key, value in values.items():
+        missing = int(np.count_nonzero(np.isnan(value).reshape(len(value), -1).any(axis=1)))
+        if missing or notes[key]:
+            where = f" in {missing} of {len(value)} {parts_are}" if parts_are else ""
+            lines.append(
+                " ".join([f"{key} is NaN{where}." if missing else f"{key}:", *dict.fromkeys(notes[key])])
+            )
+    if lines:
+        warn("\n".join(lines), undefined_metric_warning())

@@ -1,0 +1,153 @@
+"""From a driver's arguments to a batch: column names, incomplete rows and groups."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics._inputs.batch import USUAL_NAMES, Batch, Names
+from fastmetrics._inputs.containers import Column, null_rows, read_nullable
+from fastmetrics._inputs.labels import key_codes
+from fastmetrics._inputs.numbers import flat
+from fastmetrics._inputs.options import one_of
+from fastmetrics._runtime.threads import materialise
+from fastmetrics._runtime.types import Array, ArrayLike, Blockwise, frozen
+from fastmetrics.evaluation.plan import Plan
+
+NAN_POLICY = one_of("raise", "omit")
+
+
+class Groups(NamedTuple):
+    """The sorted keys of `by`, which are tuples if it has several columns, and the columns' names."""
+
+    keys: Array
+    names: tuple[str, ...]
+
+
+class Prepared(NamedTuple):
+    batch: Batch
+    groups: Groups | None
+    n_omitted: int
+    extras: dict[str, Column]
+
+
+def column_names(data: Any) -> list[str]:
+    names = (
+        data
+        if isinstance(data, Mapping)
+        else getattr(data, "column_names", None) or getattr(data, "columns", None)
+    )
+    names = getattr(getattr(data, "dtype", None), "names", None) if names is None else names
+    if names is None:
+        raise TypeError(
+            f"data must be a data frame, a table or a dict of columns, not a {type(data).__name__}."
+        )
+    return list(names)
+
+
+def named_column(data: Any, name: str, argument: str) -> ArrayLike:
+    if data is None:
+        raise ValueError(f"{argument}={name!r} looks like a column name, but data= was not given.")
+    if name not in (known := column_names(data)):
+        raise ValueError(
+            f"{argument}={name!r} is not a column. The columns are {', '.join(map(str, known))}."
+        )
+    return data[name]
+
+
+def by_columns(by: Any, data: Any) -> dict[str, Any]:
+    """The one or more columns of `by`, by name."""
+    if by is None:
+        return {}
+    if isinstance(by, Mapping):
+        return dict(by)
+    if not isinstance(by, list | tuple) or not by:
+        if hasattr(by, "columns"):
+            return {str(name): named_column(by, name, "by") for name in column_names(by)}
+        if isinstance(by, np.ndarray) and by.ndim == 2 and by.shape[1] > 1:
+            return by_columns(list(by.T), None)
+        name = by if isinstance(by, str) else getattr(by, "name", None)
+        return {name if name and isinstance(name, str) else "group": by}
+    if isinstance(by, list) and isinstance(by[0], tuple):
+        return by_columns([list(column) for column in zip(*by, strict=True)], None)
+    are_names = (
+        data is not None and len(by) <= len(column_names(data)) and all(isinstance(item, str) for item in by)
+    )
+    if not are_names and (isinstance(by[0], str | bytes) or not hasattr(by[0], "__len__")):
+        return {"group": by}
+    names = [item if isinstance(item, str) else getattr(item, "name", None) for item in by]
+    return {
+        str(name) if name and names.count(name) == 1 else f"group_{i}": item
+        for i, (name, item) in enumerate(zip(names, by, strict=True))
+    }
+
+
+def group_codes(columns: dict[str, Column]) -> tuple[Groups, Blockwise]:
+    """The groups that occur, and each row's place among them."""
+    (keys, codes), *others = (key_codes(flat(column, name), name) for name, column in columns.items())
+    each = [keys]
+    for more_keys, more_codes in others:
+        pairs, codes = key_codes(
+            frozen(materialise(codes).astype(np.int64) * len(more_keys) + materialise(more_codes)), "by"
+        )
+        each = [*(column[pairs // len(more_keys)] for column in each), more_keys[pairs % len(more_keys)]]
+    if others:
+        keys = np.fromiter(
+            zip(
+                *(column.tolist() if column.dtype.kind not in "mM" else column for column in each),
+                strict=True,
+            ),
+            object,
+        )
+    return Groups(keys, tuple(columns)), codes
+
+
+def _complete_rows(columns: dict[Any, Any], names: dict[Any, str]) -> tuple[dict[Any, Any], int]:
+    read = {key: read_nullable(value, names[key]) for key, value in columns.items()}
+    n_rows = read["y_true"][0].shape[0]
+    keep = np.ones(n_rows, bool)
+    for key, (column, nulls) in read.items():
+        if column.shape[0] != n_rows:
+            raise ValueError(f"{names[key]} has {column.shape[0]} rows, but {names['y_true']} has {n_rows}.")
+        if (missing := null_rows(column, nulls)) is not None:
+            keep &= ~missing
+    rows = np.flatnonzero(keep)
+    return {
+        key: column if len(rows) == n_rows else column[rows] for key, (column, _) in read.items()
+    }, n_rows - len(rows)
+
+
+def prepare(
+    plan: Plan, given: dict[str, Any], by: Any = None, data: Any = None, nan_policy: str = "raise"
+) -> Prepared:
+    """Check and encode the columns in `given`. Those that a batch has no place for are `extras`."""
+    NAN_POLICY("nan_policy", nan_policy)
+    groups = by_columns(by, data)
+    columns: dict[Any, Any] = {
+        key: value for key, value in given.items() if value is not None or key == "y_true"
+    }
+    names: dict[Any, str] = {key: key for key in given}
+    for name, column in groups.items():
+        columns["by", name], names["by", name] = column, "by"
+    batch_names = USUAL_NAMES
+    for key, value in columns.items():
+        if isinstance(value, str):
+            columns[key], names[key] = (
+                named_column(data, value, names[key]),
+                f"{names[key]} (column {value!r})",
+            )
+            batch_names = Names(*(names.get(name, name) for name in USUAL_NAMES))
+    n_omitted = 0
+    if nan_policy == "omit":
+        columns, n_omitted = _complete_rows(columns, names)
+
+    usual = [columns.pop(name, None) for name in USUAL_NAMES[:4]]
+    batch = Batch(*usual, positive=plan.positive, labels=plan.labels, names=batch_names)
+    rest = {key: batch.aligned(value, names[key]) for key, value in columns.items()}
+    batch.query, batch.item = rest.pop("query", None), rest.pop("item", None)
+    found = None
+    if groups and batch.n_rows:
+        labelled = {name if len(groups) > 1 else names["by", name]: rest.pop(("by", name)) for name in groups}
+        found, batch.parts = group_codes(labelled)
+        found, batch.n_parts = found._replace(names=tuple(groups)), len(found.keys)
+    return Prepared(batch, found, n_omitted, rest)

@@ -1,0 +1,194 @@
+"""What a stream has seen so far. Adding to it makes a new one, so a failure loses nothing."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics._inputs import names as naming
+from fastmetrics._inputs.batch import Batch
+from fastmetrics._inputs.binary import STANDARD
+from fastmetrics._runtime.types import Array
+from fastmetrics._states.base import Partial, proved
+from fastmetrics._states.kept import owned
+from fastmetrics.evaluation.plan import Plan
+from fastmetrics.evaluation.prepare import Groups, Prepared
+from fastmetrics.evaluation.result import Result
+
+
+class Held(NamedTuple):
+    """A copy of a batch whose score columns cannot be matched to classes yet."""
+
+    columns: dict[str, Any]
+    groups: Groups | None
+    parts: Array | None
+
+    def batch(self, plan: Plan, classes: Array | None) -> Batch:
+        batch = Batch(**self.columns, positive=plan.positive, labels=classes)
+        if self.groups is not None and self.parts is not None:
+            batch.parts, batch.n_parts = owned(self.parts), len(self.groups.keys)
+        return batch
+
+
+class Progress(NamedTuple):
+    """Attributes:
+    partials: one for each of the plan's summaries; empty before the first rows.
+    groups: the sorted keys seen, and `slots` each one's part. Parts are numbered on arrival.
+    true_labels: the labels of `y_true`, where scores are for one class or for a column each.
+    width: the number of columns of scores, if they are for classes.
+    held: batches that wait until `true_labels` has a class for each column.
+    """
+
+    partials: tuple[Partial, ...] = ()
+    groups: Groups | None = None
+    slots: Array | None = None
+    n_rows: int = 0
+    n_omitted: int = 0
+    has_weight: bool = False
+    true_labels: Array | None = None
+    width: int | None = None
+    held: tuple[Held, ...] = ()
+
+
+def _summarised(plan: Plan, batch: Batch, groups: Groups | None) -> Progress:
+    partials = tuple([proved(summary.partial, batch) for summary in plan.summaries])
+    return Progress(partials, groups, None if groups is None else np.arange(batch.n_parts))
+
+
+def _scores_are_for_classes(plan: Plan, batch: Batch) -> bool:
+    return (
+        batch.score is not None
+        and not batch.multilabel
+        and any(entry.metric.input == "y_score" and entry.metric.reads_classes for entry in plan.entries)
+    )
+
+
+def _hold(plan: Plan, batch: Batch, groups: Groups | None) -> Held:
+    """Check the batch with stand-ins for its classes, and copy it."""
+    width = batch.scores.shape[1]
+    stand_in = batch.replace(true=owned(batch.true_classes[1]), labels=np.arange(width), positive=STANDARD)
+    for entry in plan.entries:
+        for place in entry.states:
+            proved(plan.summaries[place].partial, stand_in if entry.metric.input == "y_score" else batch)
+    copy = batch.take(np.arange(batch.n_rows))
+    columns = {"y_true": copy.true, "y_pred": copy.pred, "y_score": copy.score, "weight": copy.weight}
+    return Held(columns, groups, None if batch.parts is None else owned(batch.parts))
+
+
+def of_batch(plan: Plan, prepared: Prepared, known: Progress | None = None) -> Progress:
+    """The progress that one batch makes. What is `known` already may spare it from being held."""
+    batch, groups, n_omitted, _ = prepared
+    if batch.n_rows == 0:
+        return Progress(n_omitted=n_omitted)
+    plan.check(batch)
+    has_weight = batch.weight is None or bool(batch.weight[0] or batch.weight.any())
+    facts: dict[str, Any] = {"n_rows": batch.n_rows, "n_omitted": n_omitted, "has_weight": has_weight}
+    if not _scores_are_for_classes(plan, batch):
+        return _summarised(plan, batch, groups)._replace(**facts)
+    if batch.scores.ndim == 1:
+        progress = _summarised(plan, batch, groups)
+        seen = batch.true_labels
+        return progress._replace(
+            true_labels=np.unique(seen.label_of(np.array([seen.low, seen.high]))), width=1, **facts
+        )
+    classes, facts["width"] = batch.true_classes[0], batch.scores.shape[1]
+    if plan.labels is None:
+        if known is not None and known.true_labels is not None:
+            classes = naming.union(known.true_labels, classes, "The classes")[0]
+        if len(classes) < facts["width"]:
+            return Progress(held=(_hold(plan, batch, groups),), true_labels=classes, **facts)
+        batch.labels = classes
+    return _summarised(plan, batch, groups)._replace(true_labels=classes, **facts)
+
+
+def _merged_states(
+    ours: Progress, theirs: Progress
+) -> tuple[tuple[Partial, ...], Groups | None, Array | None]:
+    if not ours.partials or not theirs.partials:
+        return (ours if ours.partials else theirs)[:3]
+    groups, slots, places, n_parts = ours.groups, ours.slots, None, 1
+    if groups is not None and theirs.groups is not None and slots is not None and theirs.slots is not None:
+        n_parts = len(slots)
+        found = naming.find(groups.keys, theirs.groups.keys, "The keys of by")
+        if found.min() < 0:
+            keys, old, found = naming.union(groups.keys, theirs.groups.keys, "The keys of by")
+            groups, slots = groups._replace(keys=keys), np.full(len(keys), -1)
+            slots[old] = ours.slots
+            slots[slots < 0] = np.arange(n_parts, len(keys))
+            n_parts = len(keys)
+        places = np.empty_like(theirs.slots)
+        places[theirs.slots] = slots[found]
+    with np.errstate(all="ignore"):
+        pairs = zip(ours.partials, theirs.partials, strict=True)
+        return tuple([a.merge(b, places, n_parts) for a, b in pairs]), groups, slots
+
+
+def _key_columns(progress: Progress) -> int:
+    groups = progress.held[0].groups if progress.held else progress.groups
+    return 0 if groups is None else len(groups.names)
+
+
+def merged(plan: Plan, ours: Progress, theirs: Progress) -> Progress:
+    true_labels, width = theirs.true_labels, theirs.width
+    if ours.n_rows and theirs.n_rows:
+        if _key_columns(ours) != _key_columns(theirs):
+            raise ValueError("by= must be given alike for all batches or for none.")
+        if ours.width != theirs.width or (
+            ours.partials and theirs.partials and [*map(type, ours.partials)] != [*map(type, theirs.partials)]
+        ):
+            raise ValueError("These rows have a different number of columns from the earlier ones.")
+        if (
+            ours.true_labels is not None
+            and true_labels is not None
+            and not naming.same(ours.true_labels, true_labels)
+        ):
+            true_labels = naming.union(
+                ours.true_labels, true_labels, "The labels of these rows and of the earlier ones"
+            )[0]
+    elif ours.n_rows:
+        true_labels, width = ours.true_labels, ours.width
+    held = ours.held + theirs.held
+    states = _merged_states(ours, theirs)
+    if true_labels is not None and width is not None:
+        if width == 1:
+            plan.positive(true_labels.tolist())
+        elif len(true_labels) > width:
+            raise ValueError(
+                f"y_score is for {width} classes, but y_true has more: {naming.preview(true_labels)}."
+            )
+        elif len(true_labels) == width:
+            for batch in held:
+                states = _merged_states(
+                    Progress(*states), _summarised(plan, batch.batch(plan, true_labels), batch.groups)
+                )
+            held = ()
+    if states[0]:
+        plan.check_binary(list(states[0]))
+    counts = ours.n_rows + theirs.n_rows, ours.n_omitted + theirs.n_omitted
+    return Progress(*states, *counts, ours.has_weight or theirs.has_weight, true_labels, width, held)
+
+
+def final_states(plan: Plan, progress: Progress) -> list[Any]:
+    if progress.n_rows == 0:
+        raise ValueError("There are no rows to score.")
+    if not progress.has_weight:
+        raise ValueError("sample_weight is zero in every row; at least one must have weight.")
+    if progress.held and progress.true_labels is not None:
+        raise ValueError(
+            f"y_score is for {progress.width} classes, but y_true has had only "
+            f"{naming.preview(progress.true_labels)}. "
+            "Name them all with labels=."
+        )
+    return [
+        summary.finish(partial) for summary, partial in zip(plan.summaries, progress.partials, strict=True)
+    ]
+
+
+def result_of(plan: Plan, progress: Progress) -> Result:
+    return Result(
+        plan,
+        final_states(plan, progress),
+        progress.groups,
+        progress.n_rows,
+        progress.n_omitted,
+        progress.slots,
+    )

@@ -1,0 +1,109 @@
+"""What a metric is, and the registry of all of them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+
+from fastmetrics._inputs.batch import Batch
+from fastmetrics._inputs.options import USUAL, Check
+from fastmetrics._runtime.types import Array
+from fastmetrics._states.base import Summary, proved
+
+Options = dict[str, Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+Needs = tuple[Summary, ...] | Callable[[Options], tuple[Summary, ...]]
+
+# Filled as the family modules are imported; `fastmetrics.metrics.catalog` imports them all.
+REGISTRY: dict[str, "Metric"] = {}
+# The metric behind each public function that is no more than a call of it.
+METRIC_OF: dict[Callable[..., Any], "Metric"] = {}
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """A formula over the states of some summaries, with what drivers need to know about it.
+
+    Attributes:
+        formula: takes a state per summary and the options, and gives a value for each part.
+        needs: the summaries, or a function from the options to them.
+        defaults: every option that has a default.
+        response: the estimator's output that is scored, which decides between `y_pred` and `y_score`.
+        binary: whether, with these options, the formula reads `pos_label`.
+        check: refuses a batch that the summaries would accept but this metric must not.
+        unit: what is independent of its like, and so what a bootstrap resamples; None if the
+            bootstrap cannot serve this metric.
+        reads_classes: whether a metric of scores takes `y_true` for class labels.
+    """
+
+    name: str
+    formula: Callable[..., Array]
+    needs: Needs
+    defaults: Options
+    option_names: tuple[str, ...]
+    checks: Mapping[str, Check] = field(default_factory=dict)
+    greater_is_better: bool = True
+    response: Literal["class", "value", "score", "probability"] = "class"
+    binary: Callable[[Options], bool] | None = None
+    check: Callable[[Batch, Options], None] | None = None
+    unit: Literal["row", "query"] | None = "row"
+    takes_weights: bool = True
+    reads_classes: bool = True
+
+    @property
+    def input(self) -> str:
+        return "y_pred" if self.response in ("class", "value") else "y_score"
+
+    def configure(self, options: Options) -> Options:
+        """Check the options, and add the defaults."""
+        defaults = self.defaults
+        for name, value in options.items():
+            if name not in defaults or value is not defaults[name]:
+                (self.checks.get(name) or USUAL[name])(name, value)
+        return {**defaults, **options}
+
+    def summaries(self, options: Options) -> tuple[Summary, ...]:
+        return self.needs(options) if callable(self.needs) else self.needs
+
+    def states(self, batch: Batch, options: Options) -> list[Any]:
+        batch.require_rows()
+        batch.require_input(self.input)
+        if self.check is not None:
+            self.check(batch, options)
+        return [proved(summary.summarise, batch) for summary in self.summaries(options)]
+
+    def score(self, batch: Batch, **options: Any) -> Any:
+        """The metric of a whole batch: a float, or an array if the options ask for one."""
+        options = self.configure(options)
+        with np.errstate(all="ignore"):
+            value = self.formula(*self.states(batch, options), **options)[0]
+        return value if value.ndim else float(value)
+
+    def variant(self, name: str, *, response: Any = None, **options: Any) -> "Metric":
+        """Register this metric under another name with other defaults."""
+        REGISTRY[name] = replace(
+            self, name=name, response=response or self.response, defaults={**self.defaults, **options}
+        )
+        return REGISTRY[name]
+
+    def public(self, function: Function) -> Function:
+        """Mark the function that users call for this metric."""
+        METRIC_OF[function] = self
+        return function
+
+
+def define(name: str, needs: Needs, **facts: Any) -> Callable[[Callable[..., Array]], Metric]:
+    """Register a formula as a metric. Its keyword-only parameters are the metric's options."""
+
+    def register(formula: Callable[..., Array]) -> Metric:
+        code = formula.__code__
+        names = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
+        names, defaults = (
+            facts.pop("option_names", names),
+            facts.pop("defaults", formula.__kwdefaults__ or {}),
+        )
+        REGISTRY[name] = Metric(name, formula, needs, defaults, names, **facts)
+        return REGISTRY[name]
+
+    return register
