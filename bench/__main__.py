@@ -70,7 +70,8 @@ def machine():
     cpu_info = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpu_info.read_text()) if cpu_info.exists() else None
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numba", "numpy", "scikit-learn"))
-    return f"{model[1] if model else platform.processor()}, {os.cpu_count()} cores; Python {platform.python_version()}, {libraries}."
+    cpu = model[1] if model else platform.processor()
+    return f"{cpu}, {os.cpu_count()} cores; Python {platform.python_version()}, {libraries}."
 
 
 def write(title, content):

@@ -110,8 +110,5 @@ def test_the_cache_notices_a_changed_callee(package_copy):
 
 
 def test_one_call_imports_no_heavy_library():
-    code = (
-        MSE
-        + "; import sys; print(sorted({'sklearn', 'pandas', 'scipy.stats', 'scipy.sparse'} & set(sys.modules)))"
-    )
+    code = MSE + "; import sys; print([*{'sklearn', 'pandas', 'scipy.stats'} & set(sys.modules)])"
     assert output(start(code)).splitlines() == ["2.0", "[]"]

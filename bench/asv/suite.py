@@ -37,5 +37,6 @@ def timeraw_first_call():
 
 
 def timeraw_first_call_with_empty_cache():
-    empty_cache = "import os, tempfile; folder = tempfile.TemporaryDirectory(); os.environ['NUMBA_CACHE_DIR'] = folder.name"
+    empty_cache = "import os, tempfile; folder = tempfile.TemporaryDirectory()"
+    empty_cache += "; os.environ['NUMBA_CACHE_DIR'] = folder.name"
     return FIRST_CALL.format(library="fastmetrics"), empty_cache

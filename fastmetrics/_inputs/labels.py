@@ -19,7 +19,7 @@ from fastmetrics._inputs.numbers import (
     refuse_non_finite,
 )
 from fastmetrics._inputs.strings import Encoded
-from fastmetrics._kernels.labels import append_codes, extent, flag_equal, tally, whole_numbers
+from fastmetrics._kernels.labels import encode, extent, flag_equal, tally, whole_numbers
 from fastmetrics._ordering.grouping import factorize
 from fastmetrics._ordering.ranges import sample_rows
 from fastmetrics._runtime.threads import materialise, over_blocks
@@ -76,16 +76,10 @@ class Codes:
     def __len__(self) -> int:
         return len(self.values)
 
-    def append_to(self, cells: Array, rows: slice, scale: int) -> Array:
-        """Set `cells` to `cells * scale + codes`; a scale of 0 ignores what they held."""
-        if not append_codes(self.values[rows], self.low, self.width, self.lookup, scale, cells):
-            raise WrongGuessError
-        return cells
-
     def __getitem__(self, rows: slice) -> Array:
         values = self.values[rows]
         cells = np.empty(len(values), self.dtype)
-        if not append_codes(values, self.low, self.width, self.lookup, 0, cells):
+        if not encode(values, self.low, self.width, self.lookup, cells):
             raise WrongGuessError
         return frozen(cells)
 
@@ -134,7 +128,7 @@ class Labels:
             self.low, self.high = 0, len(self.names) - 1
         elif 0 <= self.low <= self.high < 1 << 20:
             # Rare classes tend to have the highest numbers.
-            self.low, self.high = 0 if self.low <= self.high // 4 else self.low, self.high + self.high // 8
+            self.low, self.high = 0 if self.low <= self.high // 4 else self.low, self.high + self.high // 16
         return self.high - self.low < 1 << 21
 
     def _survey(self) -> None:

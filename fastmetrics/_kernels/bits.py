@@ -92,12 +92,12 @@ def choose(_: Any, condition: Any, chosen: Any, other: Any) -> Lowering:
 
 @intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Lowering:
-    """Hint that `array[index]` is about to be written. Harmless past the array's end."""
+    """Hint that `array[index]` is about to be used. Harmless past the array's end."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
         data = context.make_array(array)(context, builder, args[0]).data
         address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
-        hints = [cgutils.int32_t(value) for value in (1, 3, 1)]
+        hints = [cgutils.int32_t(value) for value in (0, 3, 1)]
         shape = ir.FunctionType(ir.VoidType(), [address.type, *(hint.type for hint in hints)])
         builder.call(
             cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0"), [address, *hints]

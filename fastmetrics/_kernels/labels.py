@@ -1,7 +1,8 @@
 """Loops that check, encode and count integer labels."""
 
+from fastmetrics._kernels.bits import prefetch
 from fastmetrics._kernels.casts import U, int64
-from fastmetrics._runtime.jit import kernel
+from fastmetrics._runtime.jit import inlined, kernel
 from fastmetrics._runtime.types import Array
 
 
@@ -40,17 +41,21 @@ def flag_equal(values: Array, positive: int, other: int, flags: Array) -> bool:
     return not strays
 
 
+@inlined
+def _code(value: int, low: int, width: int, lookup: Array | None) -> tuple[int, bool]:
+    """The value's offset from `low`, or that entry of `lookup`, and whether it is in range."""
+    offset = U(value) - U(low)
+    inside = offset < U(width)
+    return (int64(offset) if lookup is None else int64(lookup[offset if inside else U(0)])), inside
+
+
 @kernel
-def append_codes(values: Array, low: int, width: int, lookup: Array | None, scale: int, cells: Array) -> bool:
-    """Set each cell to `cell * scale + code`. Returns whether all values were in the range."""
+def encode(values: Array, low: int, width: int, lookup: Array | None, codes: Array) -> bool:
+    """Returns whether all the values were in range."""
     outside = False
     for i in range(len(values)):
-        code = U(values[i]) - U(low)
-        inside = code < U(width)
+        codes[i], inside = _code(values[i], low, width, lookup)
         outside |= not inside
-        code = code if inside else U(0)
-        index = int64(code) if lookup is None else lookup[code]
-        cells[i] = index if scale == 0 else cells[i] * scale + index
     return not outside
 
 
@@ -70,28 +75,70 @@ def count_two_by_two(
     return true_highs, pred_highs, both, not strays
 
 
+@inlined
+def _add(cell: int, row: int, weight: Array | None, table: Array, seen: Array) -> None:
+    """A row of weight zero adds nothing, so weighted rows also mark their cell as seen."""
+    if weight is None:
+        table[cell] += 1
+    else:
+        table[cell] += weight[row]
+        seen[cell] = True
+
+
 @kernel
 def tally(cells: Array, weight: Array | None, table: Array, seen: Array) -> None:
-    """Add each row's weight to its cell. Weighted rows also mark the cell as seen."""
     for i in range(len(cells)):
-        if weight is None:
-            table[U(cells[i])] += 1
-        else:
-            table[U(cells[i])] += weight[i]
-            seen[U(cells[i])] = True
+        _add(U(cells[i]), i, weight, table, seen)
+
+
+@inlined
+def _add_margins(true: int, pred: int, row: int, weight: Array | None, table: Array, seen: Array) -> None:
+    """Add to the hits, or to the true cell's misses and the predicted cell's false alarms."""
+    mass = 1 if weight is None else weight[row]
+    wrong = U(true != pred)
+    table[true, wrong] += mass
+    table[pred, 2] += mass * int64(wrong)
+    if weight is not None:
+        seen[true] = seen[pred] = True
 
 
 @kernel
 def tally_margins(true: Array, pred: Array, weight: Array | None, table: Array, seen: Array) -> None:
-    """Add each row's weight to the hits, or to its true cell's misses and predicted cell's alarms."""
     for i in range(len(true)):
-        t, p = U(true[i]), U(pred[i])
-        mass = 1 if weight is None else weight[i]
-        wrong = U(t != p)
-        table[t, wrong] += mass
-        table[p, 2] += mass * int64(wrong)
-        if weight is not None:
-            seen[t] = seen[p] = True
+        _add_margins(U(true[i]), U(pred[i]), i, weight, table, seen)
+
+
+@kernel
+def count_labels(
+    true: Array,
+    true_range: tuple[int, int, int],
+    true_lookup: Array | None,
+    pred: Array,
+    pred_range: tuple[int, int, int],
+    pred_lookup: Array | None,
+    parts: Array | None,
+    weight: Array | None,
+    table: Array,
+    seen: Array,
+) -> bool:
+    """Encode and count in one pass: pairs into a flat table, or margins into one of three columns.
+
+    A range is (lowest value, number of values, number of codes). Returns whether all were inside.
+    """
+    for i in range(len(true)):
+        # Writes to the table keep the processor from reading ahead by itself.
+        prefetch(true, i + 256)
+        prefetch(pred, i + 256)
+        t, t_inside = _code(true[i], true_range[0], true_range[1], true_lookup)
+        p, p_inside = _code(pred[i], pred_range[0], pred_range[1], pred_lookup)
+        if not t_inside or not p_inside:
+            return False
+        first = 0 if parts is None else parts[i] * true_range[2]
+        if table.ndim == 1:
+            _add(U((first + t) * pred_range[2] + p), i, weight, table, seen)
+        else:
+            _add_margins(U(first + t), U(first + p), i, weight, table, seen)
+    return True
 
 
 @kernel

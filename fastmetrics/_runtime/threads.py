@@ -129,7 +129,7 @@ def blocks(n_rows: int, *, row_cost: int = 1, table_size: int = 0) -> list[slice
     work = n_rows * row_cost
     if work <= _MIN_BLOCK:
         return [slice(0, n_rows)]
-    size = max(min(max(work >> 6, _MIN_BLOCK), _MAX_BLOCK), min(16 * table_size, work // 2 + table_size))
+    size = max(min(max(work >> 6, _MIN_BLOCK), _MAX_BLOCK), min(32 * table_size, work // 2 + table_size))
     count = min(-(-work // size), n_rows)
     return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
 

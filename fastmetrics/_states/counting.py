@@ -11,18 +11,18 @@ from fastmetrics._inputs.batch import Batch
 from fastmetrics._inputs.indicators import is_matrix
 from fastmetrics._inputs.labels import Codes, Labels, WrongGuessError, shared_codes
 from fastmetrics._inputs.numbers import FLOAT64, INT64, as_dtype
-from fastmetrics._kernels.labels import count_two_by_two, match_label_sets, tally, tally_margins
+from fastmetrics._kernels.labels import count_labels, count_two_by_two, match_label_sets, tally
 from fastmetrics._kernels.sums import absolute_sum
 from fastmetrics._ordering.grouping import factorize
 from fastmetrics._runtime.problems import check_table_size
-from fastmetrics._runtime.threads import materialise, over_blocks
-from fastmetrics._runtime.types import Array, Mapped, frozen
+from fastmetrics._runtime.threads import over_blocks
+from fastmetrics._runtime.types import Array, frozen
 from fastmetrics._states.base import Summary
 from fastmetrics._states.tables import INTEGER_LIMIT, Pairs, Tallies, check_key_space
 
 # Adds some rows to a table: (rows, their weights, table, marks for the cells that were seen).
 Filler = Callable[[slice, Array | None, Array, Any], object]
-_PIECE = 1 << 17
+_PIECE = 1 << 19
 _TWO_BY_TWO_FROM = 2048
 
 
@@ -74,13 +74,21 @@ def _wraps(weight: Array) -> bool:
     return weight.dtype.kind == "u" and weight.itemsize == 8 and int(weight.max()) >= 1 << 63
 
 
-def _cells(batch: Batch, rows: slice, dtype: Any, *columns: Codes) -> Array:
-    """Each row's place in a table of (parts, *columns)."""
-    parts = batch.part_block(rows)
-    cells = np.empty(rows.stop - rows.start, dtype) if parts is None else parts.astype(dtype)
-    for index, codes in enumerate(columns):
-        codes.append_to(cells, rows, 0 if parts is None and index == 0 else codes.size)
-    return frozen(cells)
+def _label_filler(batch: Batch, true: Codes, pred: Codes) -> Filler:
+    def fill(rows: slice, *rest: Any) -> None:
+        if not count_labels(
+            true.values[rows],
+            (true.low, true.width, true.size),
+            true.lookup,
+            pred.values[rows],
+            (pred.low, pred.width, pred.size),
+            pred.lookup,
+            batch.part_block(rows),
+            *rest,
+        ):
+            raise WrongGuessError
+
+    return fill
 
 
 def _two_by_two(
@@ -116,17 +124,19 @@ def _fits(cells: int, batch: Batch) -> bool:
 def count_pairs(batch: Batch, labels: Array, pred_labels: Array, true: Codes, pred: Codes) -> Pairs:
     size = batch.n_parts * true.size * pred.size
     if _fits(size, batch):
-        counts, seen, mass = _fill_table(
-            batch, lambda rows, *rest: tally(_cells(batch, rows, np.int32, true, pred), *rest), (size,)
-        )
+        counts, seen, mass = _fill_table(batch, _label_filler(batch, true, pred), (size,))
         keys = seen.nonzero()[0]
         counts = counts[keys]
     else:
         check_key_space(batch.n_parts, true.size, pred.size)
-        cells = Mapped(
-            range(batch.n_rows), INT64, lambda r: _cells(batch, slice(r.start, r.stop), INT64, true, pred)
-        )
-        keys, codes = factorize(materialise(cells))
+        cells = np.empty(batch.n_rows, np.int64)
+
+        def number(rows: slice) -> None:
+            first = 0 if batch.parts is None else batch.parts[rows].astype(np.int64) * true.size
+            cells[rows] = np.add(first, true[rows], dtype=np.int64) * pred.size + pred[rows]
+
+        over_blocks(number, batch.n_rows)
+        keys, codes = factorize(frozen(cells))
         counts, _, mass = _fill_table(batch, lambda rows, *rest: tally(codes[rows], *rest), keys.shape)
     whole = batch.weight is None or batch.weight.dtype.kind != "f"
     return Pairs(labels, pred_labels, batch.n_parts, keys, counts, mass, whole).without_unused_labels()
@@ -203,12 +213,7 @@ class Counting(Summary):
         small_table = batch.n_rows > _TWO_BY_TWO_FROM and size * len(labels) <= 1 << 16
         if self.pairs or small_table or not _fits(size, batch):
             return count_pairs(batch, labels, labels, true_codes, pred_codes)
-
-        def fill(rows: slice, *rest: Any) -> None:
-            tally_margins(
-                _cells(batch, rows, np.int32, true_codes), _cells(batch, rows, np.int32, pred_codes), *rest
-            )
-
+        fill = _label_filler(batch, true_codes, pred_codes)
         return Tallies.from_dense(labels, batch.n_parts, *_fill_table(batch, fill, (size, 3)))
 
     def partial(self, batch: Batch) -> Pairs | Tallies:

@@ -108,8 +108,8 @@ class Tallies(Partial):
         """An entry for each of these labels in every part. A code of -1 is a label that never occurs."""
         check_table_size(3 * self.n_parts * len(codes), "The table of groups by labels")
         parts = np.arange(self.n_parts).repeat(len(codes))
-        if self.n_parts == 1 and len(self.keys) == len(self.labels) and min(codes, default=0) >= 0:
-            counts = self.counts[codes]
+        if len(self.keys) == self.n_parts * len(self.labels) and not np.count_nonzero(codes < 0):
+            counts = self.counts.reshape(self.n_parts, -1, 3).take(codes, axis=1).reshape(-1, 3)
         else:
             codes = np.tile(codes, self.n_parts)
             places = naming.find(self.keys, parts * len(self.labels) + codes, "keys")

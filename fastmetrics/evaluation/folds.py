@@ -72,7 +72,7 @@ def _test_rows(fold: Any, number: int, n_rows: int) -> Array:
         rows = np.flatnonzero(rows)
     if rows.size == 0:
         raise ValueError(f"Fold {number} is empty.")
-    if rows.ndim != 1 or rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= n_rows:
+    if rows.ndim != 1 or rows.dtype.kind not in "iu" or int(rows.min()) < 0 or int(rows.max()) >= n_rows:
         raise ValueError(f"Fold {number} must be an array of row numbers from 0 to {n_rows - 1}.")
     return rows.astype(np.intp, copy=False)
 
@@ -86,7 +86,7 @@ def _fold_codes(folds: list[Array], n_rows: int) -> Array | None:
         run_all(lambda fold: codes.put(folds[fold], fold), range(len(folds)))
     else:
         codes[np.concatenate(folds)] = np.arange(len(folds)).repeat([len(rows) for rows in folds])
-    return frozen(codes) if codes.min() >= 0 else None
+    return frozen(codes) if int(codes.min()) >= 0 else None
 
 
 def repeats_of(folds: list[Array], n_rows: int) -> list[list[Array]] | None:

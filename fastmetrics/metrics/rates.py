@@ -40,6 +40,8 @@ class Rate(NamedTuple):
 def _f_fraction(hits: Array, misses: Array, alarms: Array, beta: float) -> tuple[Array, Array]:
     if beta == math.inf:
         return hits, hits + misses
+    if beta == 1:
+        return hits, hits + (misses + alarms) / 2
     scaled_hits = (1.0 + beta * beta) * hits
     return scaled_hits, scaled_hits + float(beta * beta) * misses + alarms
 
@@ -99,7 +101,7 @@ def true_negatives(tallies: Tallies, outcomes: Outcomes) -> Array:
 
 def _ratio(numerator: Array, denominator: Array, fill: float) -> tuple[Array, bool]:
     out = np.empty(len(numerator))
-    return out, divide(numerator.astype(np.float64), denominator.astype(np.float64), fill, out)
+    return out, divide(numerator.astype(np.float64), denominator.astype(np.float64, copy=False), fill, out)
 
 
 def _report_empty(rate: Rate, unit: str) -> None:
