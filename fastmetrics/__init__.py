@@ -6,6 +6,7 @@ Names load on first use. `__init__.pyi` lists them, for type checkers and for th
 import ast
 import functools
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,10 @@ def _homes() -> dict[str, tuple[str, str]]:
 
 def __getattr__(name: str) -> Any:
     if name == "__all__":
-        return sorted(_homes())
+        with_sklearn = find_spec("sklearn") is not None
+        return sorted(
+            name for name, (home, _) in _homes().items() if with_sklearn or not home.startswith("sklearn")
+        )
     if name == "__version__":
         return import_module("fastmetrics._runtime.version").VERSION
     if name == "UndefinedMetricWarning":
@@ -30,9 +34,13 @@ def __getattr__(name: str) -> Any:
     if name not in _homes():
         raise AttributeError(f"module 'fastmetrics' has no attribute {name!r}")
     module, attribute = _homes()[name]
+    if module == __name__:
+        return import_module(f"{module}.{attribute}")
+    if module.startswith("sklearn"):
+        import_module("fastmetrics._runtime.problems").require(module, "scikit-learn", name)
     globals()[name] = getattr(import_module(module), attribute)
     return globals()[name]
 
 
 def __dir__() -> list[str]:
-    return sorted({*_homes(), "__version__"})
+    return [*__getattr__("__all__"), "__version__"]

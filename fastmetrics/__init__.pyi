@@ -1,3 +1,26 @@
+from sklearn.metrics import (
+    ConfusionMatrixDisplay as ConfusionMatrixDisplay,
+    DetCurveDisplay as DetCurveDisplay,
+    DistanceMetric as DistanceMetric,
+    PrecisionRecallDisplay as PrecisionRecallDisplay,
+    PredictionErrorDisplay as PredictionErrorDisplay,
+    RocCurveDisplay as RocCurveDisplay,
+    calinski_harabasz_score as calinski_harabasz_score,
+    consensus_score as consensus_score,
+    davies_bouldin_score as davies_bouldin_score,
+    euclidean_distances as euclidean_distances,
+    make_scorer as make_scorer,
+    nan_euclidean_distances as nan_euclidean_distances,
+    pairwise_distances as pairwise_distances,
+    pairwise_distances_argmin as pairwise_distances_argmin,
+    pairwise_distances_argmin_min as pairwise_distances_argmin_min,
+    pairwise_distances_chunked as pairwise_distances_chunked,
+    pairwise_kernels as pairwise_kernels,
+    silhouette_samples as silhouette_samples,
+    silhouette_score as silhouette_score,
+)
+
+from fastmetrics import cluster as cluster, pairwise as pairwise
 from fastmetrics._runtime.problems import UndefinedMetricWarning as UndefinedMetricWarning
 from fastmetrics._runtime.threads import (
     get_num_threads as get_num_threads,
@@ -13,9 +36,33 @@ from fastmetrics.evaluation.spec import (
     metric_names as metric_names,
 )
 from fastmetrics.evaluation.streaming import Evaluator as Evaluator
+from fastmetrics.integrations.patch import patch_sklearn as patch_sklearn, unpatch_sklearn as unpatch_sklearn
+from fastmetrics.integrations.scorers import (
+    check_scoring as check_scoring,
+    get_scorer as get_scorer,
+    get_scorer_names as get_scorer_names,
+)
 from fastmetrics.metrics.areas import (
     average_precision_score as average_precision_score,
     roc_auc_score as roc_auc_score,
+)
+from fastmetrics.metrics.calibration import (
+    CalibrationTable as CalibrationTable,
+    calibration_table as calibration_table,
+    expected_calibration_error as expected_calibration_error,
+)
+from fastmetrics.metrics.clustering import (
+    adjusted_mutual_info_score as adjusted_mutual_info_score,
+    adjusted_rand_score as adjusted_rand_score,
+    completeness_score as completeness_score,
+    fowlkes_mallows_score as fowlkes_mallows_score,
+    homogeneity_completeness_v_measure as homogeneity_completeness_v_measure,
+    homogeneity_score as homogeneity_score,
+    mutual_info_score as mutual_info_score,
+    normalized_mutual_info_score as normalized_mutual_info_score,
+    pair_confusion_matrix as pair_confusion_matrix,
+    rand_score as rand_score,
+    v_measure_score as v_measure_score,
 )
 from fastmetrics.metrics.confusion import (
     accuracy_score as accuracy_score,
@@ -34,6 +81,20 @@ from fastmetrics.metrics.curves import (
     det_curve as det_curve,
     precision_recall_curve as precision_recall_curve,
     roc_curve as roc_curve,
+)
+from fastmetrics.metrics.deviance import (
+    d2_absolute_error_score as d2_absolute_error_score,
+    d2_pinball_score as d2_pinball_score,
+    d2_tweedie_score as d2_tweedie_score,
+    mean_gamma_deviance as mean_gamma_deviance,
+    mean_poisson_deviance as mean_poisson_deviance,
+    mean_tweedie_deviance as mean_tweedie_deviance,
+    median_absolute_error as median_absolute_error,
+)
+from fastmetrics.metrics.label_ranking import (
+    coverage_error as coverage_error,
+    label_ranking_average_precision_score as label_ranking_average_precision_score,
+    label_ranking_loss as label_ranking_loss,
 )
 from fastmetrics.metrics.probability import (
     brier_score_loss as brier_score_loss,
@@ -74,6 +135,18 @@ from fastmetrics.metrics.regression import (
     sum_squared_error as sum_squared_error,
     symmetric_mean_absolute_percentage_error as symmetric_mean_absolute_percentage_error,
     weighted_absolute_percentage_error as weighted_absolute_percentage_error,
+)
+from fastmetrics.metrics.report import (
+    classification_report as classification_report,
+    multilabel_confusion_matrix as multilabel_confusion_matrix,
+    precision_recall_fscore_support as precision_recall_fscore_support,
+)
+from fastmetrics.metrics.thresholds import (
+    best_threshold as best_threshold,
+    ks_statistic as ks_statistic,
+    metric_at_thresholds as metric_at_thresholds,
+    precision_at_recall as precision_at_recall,
+    recall_at_precision as recall_at_precision,
 )
 
 __version__: str

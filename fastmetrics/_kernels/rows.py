@@ -72,3 +72,17 @@ def first_unnormalised(scores: Array, tolerance: float) -> int:
         if not abs(total - 1) <= tolerance:
             return i
     return -1
+
+
+@kernel
+def bin_numbers(values: Array, inner_edges: Array, bins: Array) -> None:
+    """How many edges are below each value. The search starts where even bins would put it."""
+    last = len(inner_edges)
+    for i in range(len(values)):
+        value = values[i]
+        place = int(value * (last + 1)) if (value > 0) & (value < 1) else 0 if value < 1 else last
+        while place < last and inner_edges[U(place)] < value:
+            place += 1
+        while place > 0 and inner_edges[U(place - 1)] >= value:
+            place -= 1
+        bins[i] = place

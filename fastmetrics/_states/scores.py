@@ -23,6 +23,7 @@ class Curves:
 
     order: SortedScores
     n_parts: int
+    dtype: np.dtype[Any]
     binary: bool
     pairs: bool = False
 
@@ -110,10 +111,12 @@ class ScoreOrder(KeepsRows):
             columns += [] if batch.weight is None else [batch.weights]
             _, offsets, (scores, labels, *weight) = group_by_part(batch.parts, batch.n_parts, columns)
             order = sort_scores(batch, scores, labels, weight[0] if weight else None, offsets)
-            return Curves(order, batch.n_parts, binary=True)
+            return Curves(order, batch.n_parts, batch.scores.dtype, binary=True)
         pairs = self.layout == "pairs" and not batch.multilabel
         arranged = self._pairs(batch) if pairs else self._columns(batch)
-        return Curves(sort_scores(batch, *arranged), batch.n_parts, binary=False, pairs=pairs)
+        return Curves(
+            sort_scores(batch, *arranged), batch.n_parts, batch.scores.dtype, binary=False, pairs=pairs
+        )
 
     def _columns(self, batch: Batch) -> tuple[Array, Array, Array | None, Array]:
         labels, scores = one_hot(batch), as_sortable(batch.scores)

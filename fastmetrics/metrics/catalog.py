@@ -1,6 +1,18 @@
 """Importing this module registers every metric."""
 
-from fastmetrics.metrics import areas, confusion, probability, ranking, rates, regression
+from fastmetrics.metrics import (  # noqa: F401
+    areas,
+    calibration,
+    clustering,
+    confusion,
+    deviance,
+    label_ranking,
+    probability,
+    ranking,
+    rates,
+    regression,
+    thresholds,
+)
 from fastmetrics.metrics.base import REGISTRY
 
-__all__ = ["REGISTRY", "areas", "confusion", "probability", "ranking", "rates", "regression"]
+__all__ = ["REGISTRY"]

@@ -18,9 +18,19 @@ from fastmetrics._states.base import proved
 from fastmetrics._states.scores import SCORE_ORDER
 
 
-def curve_batch(y_true: ArrayLike, y_score: ArrayLike, pos_label: Any, weight: ArrayLike) -> Batch:
+def curve_batch(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    pos_label: Any,
+    weight: ArrayLike,
+    *,
+    must_occur: bool = False,
+    one_vs_rest: bool = True,
+) -> Batch:
     USUAL["pos_label"]("pos_label", pos_label)
-    batch = Batch(y_true, None, y_score, positive=named_label(pos_label, must_occur=False, one_vs_rest=True))
+    batch = Batch(
+        y_true, None, y_score, positive=named_label(pos_label, must_occur=must_occur, one_vs_rest=one_vs_rest)
+    )
     if weight is not None:
         batch.set_weight(weight, allow_column=True)
     batch.require_rows()

@@ -163,6 +163,17 @@ def rate_of(
     return values if average in ("binary", "micro") else _mean(outcomes, values, support, math.isnan(fill))
 
 
+def chosen_columns(batch: Batch, labels: ArrayLike) -> tuple[Array | None, int]:
+    """Which columns of a multilabel matrix count, or None for all, and how many do."""
+    if not batch.multilabel:
+        raise ValueError("A value per sample needs multilabel input, a matrix of 0 and 1.")
+    n_labels = batch.true_indicators.shape[1]
+    if labels is None:
+        return None, n_labels
+    chosen = np.isin(np.arange(n_labels), _column_codes(labels, n_labels))
+    return chosen, int(chosen.sum())
+
+
 @dataclass(frozen=True)
 class _PerSample(RowSummary):
     """Each multilabel row's own rate, and whether that is 0/0."""
@@ -172,23 +183,12 @@ class _PerSample(RowSummary):
     labels: tuple[Any, ...] | None
 
     def values(self, batch: Batch) -> RowValues:
-        if not batch.multilabel:
-            raise ValueError("average='samples' needs multilabel input, a matrix of 0 and 1.")
-        n_labels = batch.true_indicators.shape[1]
-        chosen = (
-            None
-            if self.labels is None
-            else np.isin(np.arange(n_labels), _column_codes(self.labels, n_labels))
-        )
+        chosen, n_labels = chosen_columns(batch, self.labels)
 
         def compute(rows: slice) -> Array:
             hits, misses, alarms = match_rows(batch, rows, chosen=chosen).T
             if self.rate.of_negatives:
-                hits, misses, alarms = (
-                    (n_labels if chosen is None else chosen.sum()) - hits - misses - alarms,
-                    alarms,
-                    misses,
-                )
+                hits, misses, alarms = (n_labels - hits - misses - alarms, alarms, misses)
             numerator, denominator = self.rate.fraction(hits, misses, alarms, self.beta)
             out = np.empty((len(hits), 2))
             out[:, 0], out[:, 1] = _ratio(numerator, denominator, 0.0)[0], denominator == 0
