@@ -7,6 +7,8 @@ import argparse
 import os
 import platform
 import re
+import statistics
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 
@@ -49,7 +51,23 @@ def table(header, body):
     return "\n".join("| " + " | ".join(row) + " |" for row in [header, ["---"] * len(header), *body])
 
 
+def grid(timings):
+    """Each job's one ratio in its cell, and each column's least ratio and geometric mean."""
+    ratios = {t.job.cell: t.peers[0][1] / t.seconds for t in timings}
+    names, headings = (list(dict.fromkeys(axis)) for axis in zip(*ratios, strict=True))
+    body = [
+        [name, *(times(ratios[name, h]) if (name, h) in ratios else "" for h in headings)] for name in names
+    ]
+    for title, reduce in (("**least**", min), ("**geometric mean**", statistics.geometric_mean)):
+        body.append(
+            [title, *(times(reduce([r for (_, h), r in ratios.items() if h == one])) for one in headings)]
+        )
+    return table(["Job", *headings], body)
+
+
 def tables(timings):
+    if timings[0].job.cell:
+        return grid(timings)
     parts = [
         table(
             ["Job", "fastmetrics", "Peer", "Its time", "Ratio", "Target"],
@@ -89,6 +107,7 @@ def main():
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(ALL_SECTIONS))
     parser.add_argument("--match", help="a regular expression for job names")
     options = parser.parse_args()
+    warnings.simplefilter("ignore")
     for title in options.sections or ALL_SECTIONS:
         timings = []
         for job in ALL_SECTIONS[title]:

@@ -13,8 +13,8 @@ from bench.startup import FIRST_CALL
 from bench.workloads.table import Job, Peer, assert_agrees
 
 ROUNDS = 7
-SECONDS_PER_PEER = 2.5
-SHORTEST_SAMPLE = 0.02
+SECONDS_PER_PEER = 1.5
+SHORTEST_SAMPLE = 0.01
 
 
 class Timing(NamedTuple):
@@ -43,12 +43,13 @@ def race(job):
     contestants = [(job.run, data, [rough])]
     for peer in job.peers:
         prepared = peer.prepare(data)
+        modules = len(sys.modules)
         theirs, seconds = once(peer.run, prepared)
         assert_agrees(answer, theirs, peer)
-        # A first call pays for imports and for columns made on demand; only a very slow one is kept.
-        contestants.append(
-            (peer.run, prepared, [seconds if seconds > 2 * SECONDS_PER_PEER else once(peer.run, prepared)[1]])
-        )
+        # A first call is kept only if it was slow, and paid for no import.
+        if seconds < SECONDS_PER_PEER or len(sys.modules) > modules:
+            seconds = once(peer.run, prepared)[1]
+        contestants.append((peer.run, prepared, [seconds]))
     for _ in range(ROUNDS - 1):
         for run, given, times in contestants:
             if sum(times) < SECONDS_PER_PEER:

@@ -96,14 +96,13 @@ from fastmetrics.metrics.label_ranking import (
     label_ranking_average_precision_score as label_ranking_average_precision_score,
     label_ranking_loss as label_ranking_loss,
 )
+from fastmetrics.metrics.margins import hinge_loss as hinge_loss, top_k_accuracy_score as top_k_accuracy_score
 from fastmetrics.metrics.probability import (
     brier_score_loss as brier_score_loss,
     d2_brier_score as d2_brier_score,
     d2_log_loss_score as d2_log_loss_score,
-    hinge_loss as hinge_loss,
     log_loss as log_loss,
     normalized_entropy as normalized_entropy,
-    top_k_accuracy_score as top_k_accuracy_score,
 )
 from fastmetrics.metrics.ranking import (
     dcg_score as dcg_score,

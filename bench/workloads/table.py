@@ -32,11 +32,14 @@ class Peer:
 
 @dataclass(frozen=True)
 class Job:
+    """`cell` is its row and column, for a section that is shown as a grid of ratios."""
+
     name: str
     data: Callable[[], Any]
     run: Callable[[Any], Any]
     peers: tuple[Peer, ...] = ()
     bytes_per_row: float | None = None
+    cell: tuple[str, str] | None = None
 
 
 def assert_agrees(ours, theirs, peer):
@@ -111,6 +114,31 @@ class Rows:
     @cached_property
     def fold(self):
         return self.rng(9).integers(0, 10, self.n)
+
+    @cached_property
+    def rounded_score(self):
+        return self.score.round(1)
+
+    @cached_property
+    def sorted_score(self):
+        return np.sort(self.score)
+
+    @cached_property
+    def ten_classes(self):
+        return self.rng(10).permutation(self.n) % 10
+
+    @cached_property
+    def probabilities(self):
+        return self.rng(11).dirichlet(np.ones(10), self.n)
+
+    @cached_property
+    def y_matrix(self):
+        """A matrix has `n` cells, in rows of up to 100."""
+        return self.y.reshape(-1, min(self.n // 10, 100))
+
+    @cached_property
+    def score_matrix(self):
+        return self.score.reshape(self.y_matrix.shape)
 
     def polars(self, *names):
         return library("polars").DataFrame({name: getattr(self, name) for name in names})

@@ -11,7 +11,9 @@ from fastmetrics._runtime.types import Array
 def bracket(
     values: Array, weight: Array | None, low: float, high: float, inside: Array, inside_weight: Array
 ) -> tuple[int, float, float]:
-    """Collect the values from `low` to `high`, and any NaN. Returns their number, and the weight below and above."""
+    """Collect the values from `low` to `high`, and any NaN. Returns their number, and the weight below and
+    above.
+    """
     count = U(0)
     below = above = 0.0
     for i in range(len(values)):

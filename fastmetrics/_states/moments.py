@@ -82,7 +82,7 @@ class Spread(Summary):
             moment_terms(*blocks, centre, batch.part_block(rows), out)
             return out.reshape(len(out), -1)
 
-        return RowValues(compute, lambda row: None, 4 * outputs, 2 * outputs)
+        return RowValues(compute, 4 * outputs, 2 * outputs)
 
     def _about(self, batch: Batch, centre: Array) -> Moments:
         if centre.size > 2:

@@ -132,7 +132,5 @@ class BestConstantLoss(KeepsTargets):
         against_constant = batch.replace(pred=frozen(pred))
         if self.quantile is None and (constant <= 0).any():
             # Such a mean can be outside the loss's domain, which makes its part NaN and is no error.
-            return sum_rows(
-                self.loss.values(against_constant)._replace(refuse=lambda row: None), against_constant
-            )
+            return sum_rows(self.loss.values(against_constant)._replace(refuse=None), against_constant)
         return self.loss.summarise(against_constant)

@@ -62,17 +62,17 @@ class RowValues(NamedTuple):
 
     Attributes:
         compute: gives (rows, `width`) float64 values, NaN for a row that must be refused.
-        refuse: raises the error for such a row.
         slots: each row's slot, from 0 to `n_slots - 1`.
         row_cost: the work per row, relative to one number.
+        refuse: raises the error for a NaN row whose inputs are finite.
     """
 
     compute: Callable[[slice], Array]
-    refuse: Callable[[int], None]
     width: int = 1
     row_cost: int = 1
     slots: Blockwise | None = None
     n_slots: int = 1
+    refuse: Callable[[int], None] | None = None
 
     def cells(self, batch: Batch, rows: slice) -> Array | None:
         """Each row's place in a table of (parts, slots)."""
@@ -91,7 +91,7 @@ class RowValues(NamedTuple):
 
         def check_block(rows: slice) -> None:
             bad = np.isnan(self.compute(rows)).any(axis=1)
-            if bad.any():
+            if self.refuse is not None and bad.any():
                 self.refuse(rows.start + int(bad.argmax()))
 
         over_blocks(check_block, batch.n_rows, row_cost=self.row_cost)
@@ -173,9 +173,9 @@ class TermSum(RowSummary):
 
         return RowValues(
             lambda rows: self.term.apply(true[rows], pred[rows], parameter),
-            lambda row: self.refuse(batch, row),
             width,
             width,
+            refuse=lambda row: self.refuse(batch, row),
         )
 
     def summarise(self, batch: Batch) -> Sums:

@@ -86,7 +86,7 @@ class PerRowOrder(RowSummary):
             out[missing, 0] = 0
             return out
 
-        return RowValues(compute, lambda row: None, 2, width)
+        return RowValues(compute, 2, width)
 
 
 def _summary(options: Options, area: Callable[[SortedScores, Any], Array]) -> tuple[Summary]:

@@ -15,7 +15,7 @@ from fastmetrics._states.base import proved
 from fastmetrics._states.sums import RowSummary, RowValues, Sums, per_weight
 from fastmetrics.metrics.base import define
 from fastmetrics.metrics.curves import curve_batch, threshold_table
-from fastmetrics.metrics.probability import PROBA_NAMES, true_columns
+from fastmetrics.metrics.probability import PROBA_NAMES
 
 _N_BINS = Check(lambda n: integer(1).passes(n) and n <= 10**6, "an integer from 1 to 1,000,000")
 
@@ -32,7 +32,7 @@ class _Bins(RowSummary):
             np.array(self.edges[1:-1]),
             batch.scores.ndim == 1,
         )
-        truth = batch.positives if binary else true_columns(batch)
+        truth = batch.positives if binary else batch.classes[1]
 
         def confidence(block: Array) -> Array:
             return block if binary else block.max(axis=1)
@@ -60,11 +60,11 @@ class _Bins(RowSummary):
 
         return RowValues(
             compute,
-            refuse,
             2,
             batch.scores.size // batch.n_rows,
             Mapped(scores, np.int32, bins),
             len(self.edges) - 1,
+            refuse,
         )
 
 

@@ -7,6 +7,7 @@ from fastmetrics.metrics import (  # noqa: F401
     confusion,
     deviance,
     label_ranking,
+    margins,
     probability,
     ranking,
     rates,

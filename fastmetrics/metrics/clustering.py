@@ -1,5 +1,6 @@
 """Scores that compare two clusterings of the same rows, whatever the clusters are called."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -20,7 +21,7 @@ from fastmetrics._states.tables import Pairs
 from fastmetrics.metrics.base import Metric, define
 
 _EPSILON = 2.0**-52
-_MEANS = {
+_MEANS: dict[str, Callable[[Array, Array], Array]] = {
     "arithmetic": lambda a, b: (a + b) / 2,
     "geometric": lambda a, b: np.sqrt(a * b),
     "min": np.minimum,

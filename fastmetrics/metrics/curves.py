@@ -1,7 +1,8 @@
 """Tables with a row for each distinct score: the ROC, precision-recall and DET curves."""
 
+import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from fastmetrics._runtime.threads import over_blocks
 from fastmetrics._runtime.types import Array, ArrayLike
 from fastmetrics._states.base import proved
 from fastmetrics._states.scores import SCORE_ORDER
+from fastmetrics.metrics.base import Function
 
 
 def curve_batch(
@@ -200,6 +202,22 @@ def det_curve(
     return fpr[start:stop], fnr[start:stop], thresholds[start:stop]
 
 
+def _also_by_position(function: Function) -> Function:
+    """Accept the keyword-only arguments by position too, as scikit-learn does until 1.11."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if not 2 < len(args) <= 4:
+            return function(*args, **kwargs)
+        warn("Pass pos_label and sample_weight by name; scikit-learn 1.11 requires it.", FutureWarning)
+        return function(
+            *args[:2], **dict(zip(("pos_label", "sample_weight"), args[2:], strict=False)), **kwargs
+        )
+
+    return cast(Function, call)
+
+
+@_also_by_position
 def confusion_matrix_at_thresholds(
     y_true: ArrayLike, y_score: ArrayLike, *, pos_label: Any = None, sample_weight: ArrayLike = None
 ) -> tuple[Array, Array, Array, Array, Array]:

@@ -33,7 +33,7 @@ class _Coverage(RowSummary):
             coverage(scores[rows], flags[rows], out)
             return out
 
-        return RowValues(compute, lambda row: None, 1, batch.scores.shape[1])
+        return RowValues(compute, 1, batch.scores.shape[1])
 
 
 @define("coverage_error", (_Coverage(),), greater_is_better=False, response="score", check=_multilabel)

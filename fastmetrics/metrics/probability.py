@@ -1,4 +1,4 @@
-"""Losses of predicted probabilities and margins."""
+"""Losses of predicted probabilities."""
 
 import math
 from collections.abc import Callable
@@ -10,14 +10,15 @@ import numpy as np
 from fastmetrics._inputs import names as naming
 from fastmetrics._inputs.batch import Batch, Names, label_list
 from fastmetrics._inputs.binary import Rule, is_standard, named_label, two_at_most
-from fastmetrics._inputs.numbers import as_floats, as_sortable
-from fastmetrics._inputs.options import BOOLEAN, USUAL, integer, one_of
+from fastmetrics._inputs.numbers import as_floats
+from fastmetrics._inputs.options import BOOLEAN, USUAL, one_of
 from fastmetrics._kernels.elementary import log
-from fastmetrics._kernels.rows import probability_rows, rivals
+from fastmetrics._kernels.rows import probability_rows
 from fastmetrics._runtime.problems import report, undefined, warn
-from fastmetrics._runtime.types import Array, ArrayLike, Blockwise, Mapped, frozen
+from fastmetrics._runtime.types import Array, ArrayLike, Blockwise, frozen
+from fastmetrics._states.scores import one_hot
 from fastmetrics._states.sums import RowSummary, RowValues, Sums, Term, TermSum, sum_rows
-from fastmetrics.metrics.base import Options, define
+from fastmetrics.metrics.base import define
 
 PROBA_NAMES = Names(score="y_proba")
 _EPSILON = {2: 2.0**-10, 4: 2.0**-23}
@@ -39,36 +40,20 @@ def _brier_term(positive: float, p: float, scale: float) -> float:
     return scale * (positive - p) * (positive - p) if (p >= 0) & (p <= 1) else math.nan
 
 
-@Term
-def _hinge_term(positive: float, margin: float, _: float) -> float:
-    shortfall = 1 - (margin if positive else -margin)
-    return shortfall if shortfall > 0 else 0.0
-
-
 def epsilon_of(batch: Batch) -> float:
     """The precision of the scores as given, which is where probabilities are clipped."""
     dtype = batch.scores.dtype
     return _EPSILON.get(dtype.itemsize, 2.0**-52) if dtype.kind == "f" else 2.0**-52
 
 
-def true_columns(batch: Batch) -> Blockwise:
-    """Each row's true column of the score matrix. One-hot rows count as that column."""
-    if not batch.multilabel:
-        return batch.classes[1]
-    indicators = batch.true_indicators
-    batch.require_shape(batch.scores.shape, batch.names.score)
-
-    def column(flags: Array) -> Array:
-        if (flags.sum(axis=1) != 1).any():
-            raise ValueError(f"{batch.names.true} is a matrix, so each row must mark exactly one class.")
-        return flags.argmax(axis=1)
-
-    return Mapped(indicators, np.int32, column)
+def matrix_truth(batch: Batch) -> Blockwise:
+    """The truth for a score matrix: each row's true column, or its 0/1 marks if it came as a matrix."""
+    return one_hot(batch) if batch.multilabel else batch.classes[1]
 
 
 @dataclass(frozen=True)
-class _ScoreLoss(TermSum):
-    """A term for one score per row, and `of_matrix(self, batch)` for a score per class."""
+class ScoreLoss(TermSum):
+    """A term for one score per row, and `of_matrix` for a score per class."""
 
     def operands(self, batch: Batch) -> tuple[Blockwise, Blockwise, float, int]:
         return batch.positives, as_floats(batch.scores), self.parameter, 1
@@ -76,80 +61,73 @@ class _ScoreLoss(TermSum):
     def describe(self, batch: Batch, row: int) -> str:
         return f"{batch.names.score} is {batch.scores[row]}"
 
-    def of_matrix(self, batch: Batch) -> Callable[[Array, Array], Array]:
-        """A function from a block of scores and its true columns to (rows, 2): the loss, and
-        whether the row should sum to one and does not.
-        """
+    def of_matrix(self, batch: Batch, scores: Array, truth: Array) -> Array:
+        """(rows, 2) for a block: the loss, and whether the row should sum to one and does not."""
         raise NotImplementedError
 
     def values(self, batch: Batch) -> RowValues:
         if batch.scores.ndim == 1:
             return super().values(batch)
-        scores, classes, loss = as_floats(batch.scores), true_columns(batch), self.of_matrix(batch)
+        scores, truth = as_floats(batch.scores), matrix_truth(batch)
         return RowValues(
-            lambda rows: loss(scores[rows], classes[rows]),
-            lambda row: self.refuse(batch, row),
+            lambda rows: self.of_matrix(batch, scores[rows], truth[rows]),
             2,
             batch.scores.shape[1],
+            refuse=lambda row: self.refuse(batch, row),
         )
 
     def summarise(self, batch: Batch) -> Sums:
         return super().summarise(batch) if batch.scores.ndim == 1 else sum_rows(self.values(batch), batch)
 
 
-def scan_probabilities(batch: Batch, scores: Array, classes: Array) -> tuple[Array, Array]:
+def _scan(batch: Batch, scores: Array, truth: Array) -> tuple[Array, Array]:
     own, out = np.empty(len(scores)), np.empty((len(scores), 2))
+    classes = truth if truth.ndim == 1 else frozen(np.zeros(len(truth), np.int32))
     probability_rows(scores, classes, math.sqrt(epsilon_of(batch)) + 1e-8, own, out)
     return frozen(own), out
 
 
 @dataclass(frozen=True)
-class _LogLoss(_ScoreLoss):
+class _LogLoss(ScoreLoss):
     def operands(self, batch: Batch) -> tuple[Blockwise, Blockwise, float, int]:
         return batch.positives, as_floats(batch.scores), epsilon_of(batch), 1
 
-    def of_matrix(self, batch: Batch) -> Callable[[Array, Array], Array]:
-        def loss(scores: Array, classes: Array) -> Array:
-            own, out = scan_probabilities(batch, scores, classes)
-            out[:, :1] = self.term.apply(frozen(np.ones(len(own), np.int8)), own, epsilon_of(batch))
-            return out
-
-        return loss
+    def of_matrix(self, batch: Batch, scores: Array, truth: Array) -> Array:
+        own, out = _scan(batch, scores, truth)
+        own = own if truth.ndim == 1 else scores
+        losses = self.term.apply(frozen(np.ones(own.shape, np.int8)), own, epsilon_of(batch))
+        out[:, 0] = losses[:, 0] if truth.ndim == 1 else np.einsum("ij,ij->i", losses, truth)
+        return out
 
 
 @dataclass(frozen=True)
-class _Brier(_ScoreLoss):
+class _Brier(ScoreLoss):
     """The parameter scales the binary term; `many_classes` scales the loss of three or more."""
 
     many_classes: float = 1.0
 
-    def of_matrix(self, batch: Batch) -> Callable[[Array, Array], Array]:
-        scale = self.parameter / 2 if batch.scores.shape[1] == 2 else self.many_classes
-        return lambda scores, classes: scan_probabilities(batch, scores, classes)[1] * (scale, 1)
-
-
-@dataclass(frozen=True)
-class _Hinge(_ScoreLoss):
-    def of_matrix(self, batch: Batch) -> Callable[[Array, Array], Array]:
-        def loss(scores: Array, classes: Array) -> Array:
-            margin, out = np.empty(len(scores)), np.zeros((len(scores), 2))
-            rivals(scores, classes, margin, np.empty(len(scores)))
-            out[:, :1] = self.term.apply(frozen(np.ones(len(margin), np.int8)), frozen(margin))
-            return out
-
-        return loss
+    def of_matrix(self, batch: Batch, scores: Array, truth: Array) -> Array:
+        out = _scan(batch, scores, truth)[1]
+        if truth.ndim == 2:
+            out[:, 0] = self.term.apply(truth, scores, 1.0).sum(axis=1)
+        out[:, 0] *= self.parameter / 2 if scores.shape[1] == 2 else self.many_classes
+        return out
 
 
 @dataclass(frozen=True)
 class _ClassWeights(RowSummary):
-    """A slot for each class, whose one value is the scores' precision."""
+    """Sums the scores' precision in a slot for each class; or, for a 0/1 matrix, beside its columns."""
 
     def values(self, batch: Batch) -> RowValues:
-        binary, epsilon = batch.scores.ndim == 1, epsilon_of(batch)
-        slots, n_slots = (batch.positives, 2) if binary else (true_columns(batch), batch.scores.shape[1])
-        return RowValues(
-            lambda rows: np.full((rows.stop - rows.start, 1), epsilon), lambda row: None, 1, 1, slots, n_slots
-        )
+        def precision(rows: slice) -> Array:
+            return np.full((rows.stop - rows.start, 1), epsilon_of(batch))
+
+        if batch.scores.ndim == 1:
+            return RowValues(precision, slots=batch.positives, n_slots=2)
+        truth, width = matrix_truth(batch), batch.scores.shape[1]
+        if not batch.multilabel:
+            return RowValues(precision, slots=truth, n_slots=width)
+        return RowValues(lambda rows: np.hstack([precision(rows), truth[rows]]), width + 1, width)
 
 
 _LOG_LOSS, _CLASS_WEIGHTS = _LogLoss(_log_loss_term), _ClassWeights()
@@ -166,7 +144,7 @@ def _mean_loss(losses: Sums, normalize: bool = True) -> Array:
     return (losses.means if normalize else losses.totals)[:, 0]
 
 
-def _sorted_classes(labels: ArrayLike, *, quiet: bool = False) -> Array | None:
+def sorted_classes(labels: ArrayLike, *, quiet: bool = False) -> Array | None:
     USUAL["labels"]("labels", labels)
     if labels is None:
         return None
@@ -208,7 +186,7 @@ def _probability_batch(
             raise ValueError("Give the probabilities once, as y_proba; y_pred is its old name.")
         warn("y_pred is the old name of y_proba, and scikit-learn 1.11 removes it.", FutureWarning)
         y_proba = y_pred
-    classes = _sorted_classes(labels)
+    classes = sorted_classes(labels)
     return Batch(
         y_true, None, y_proba, weight, positive=greater_of(classes), labels=classes, names=PROBA_NAMES
     )
@@ -232,7 +210,7 @@ def log_loss(
     """The mean negative log of the probability given to the true class.
 
     Args:
-        y_true: One label per row, or one-hot rows.
+        y_true: One label per row, or a 0/1 matrix; every marked class adds to the loss.
         y_proba: The probability of the greater of two labels, or a column per class in sorted
             order. It is clipped to within its dtype's precision of 0 and 1.
         normalize: Give the mean; otherwise the sum.
@@ -246,7 +224,8 @@ def log_loss(
 
 
 def _class_shares(classes: Sums) -> Array:
-    return classes.table[:, :, -2] / classes.weight[:, None]
+    slotted = classes.table.shape[1] > 1
+    return (classes.table[:, :, -2] if slotted else classes.totals[:, 1:]) / classes.weight[:, None]
 
 
 def _relative_loss(loss: Array, baseline: Array, classes: Sums) -> Array:
@@ -272,7 +251,7 @@ def normalized_entropy(
 
 @define("d2_log_loss_score", (_LOG_LOSS, _CLASS_WEIGHTS), response="probability")
 def _d2_log_loss(losses: Sums, classes: Sums) -> Array:
-    shares, epsilon = _class_shares(classes), classes.means
+    shares, epsilon = _class_shares(classes), classes.means[:, :1]
     baseline = -(shares * np.log(np.minimum(np.maximum(shares, epsilon), 1 - epsilon))).sum(axis=1)
     return 1 - _relative_loss(_mean_loss(losses), baseline, classes)
 
@@ -311,7 +290,7 @@ def _brier_batch(
 
     batch = Batch(y_true, None, y_proba, weight, positive=positive, names=PROBA_NAMES)
     if batch.score is not None and batch.scores.ndim == 2:
-        batch.labels = _sorted_classes(labels)
+        batch.labels = sorted_classes(labels)
     return batch
 
 
@@ -368,132 +347,3 @@ def d2_brier_score(
     """The share of the base rates' Brier loss that the model removes. Arguments as for `brier_score_loss`."""
     batch = _brier_batch(y_true, y_proba, sample_weight, pos_label, labels)
     return math.nan if _too_short(batch) else _d2_brier.score(batch)
-
-
-def _one_label_per_row(batch: Batch, _: Options) -> None:
-    if batch.multilabel:
-        raise ValueError(
-            f"{batch.names.true} must have one label per row here, but its shape is {batch.true.shape}."
-        )
-
-
-@define(
-    "hinge_loss", (_Hinge(_hinge_term),), greater_is_better=False, response="score", check=_one_label_per_row
-)
-def _hinge(losses: Sums) -> Array:
-    return _mean_loss(losses)
-
-
-def _refuse_two_columns(batch: Batch) -> None:
-    if batch.score is not None and batch.scores.shape[1:] == (2,):
-        raise ValueError(
-            f"For two classes, {batch.names.score} must be the greater class's score alone, not two columns. "
-            "If there are more classes than y_true shows, name them with labels=."
-        )
-
-
-@_hinge.public
-def hinge_loss(
-    y_true: ArrayLike, pred_decision: ArrayLike, *, labels: ArrayLike = None, sample_weight: ArrayLike = None
-) -> float:
-    """The mean amount by which the true class's margin falls short of 1.
-
-    Args:
-        y_true: One label per row.
-        pred_decision: The margin of the greater of two labels, or a column per class in sorted order.
-        labels: All the classes, where `y_true` lacks some.
-        sample_weight: A weight per row.
-    """
-    classes = _sorted_classes(labels, quiet=True)
-    positive = greater_of(classes, alone=lambda label: 1)
-    batch = Batch(
-        y_true,
-        None,
-        pred_decision,
-        sample_weight,
-        positive=positive,
-        labels=classes,
-        names=Names(score="pred_decision"),
-    )
-    _refuse_two_columns(batch)
-    return _hinge.score(batch)
-
-
-@dataclass(frozen=True)
-class _TopK(RowSummary):
-    """Whether each row is a hit, with the scores read as probabilities and as margins.
-
-    A lone score outside 0 to 1 goes to the second slot, which shows that they are margins.
-    """
-
-    k: int
-
-    def values(self, batch: Batch) -> RowValues:
-        if batch.scores.ndim == 2:
-            scores, classes = as_sortable(batch.scores), true_columns(batch)
-
-            def of_matrix(rows: slice) -> Array:
-                ahead = np.empty((rows.stop - rows.start, 1))
-                rivals(scores[rows], classes[rows], np.empty(len(ahead)), ahead.reshape(-1))
-                return np.minimum(np.maximum(self.k - ahead, 0), 1)
-
-            return RowValues(
-                of_matrix,
-                lambda row: None,
-                1,
-                batch.scores.shape[1],
-                Mapped(classes, np.int32),
-                batch.scores.shape[1],
-            )
-        scores, positives = as_floats(batch.scores), batch.positives
-
-        def of_one_score(rows: slice) -> Array:
-            block = scores[rows][:, None]
-            hits = ((block > (0.5, 0)) == positives[rows][:, None]) | (self.k > 1)
-            return hits + 0.0 * block.astype(np.float64)
-
-        outside = Mapped(scores, np.int8, lambda block: (block < 0) | (block > 1))
-        return RowValues(of_one_score, lambda row: None, 2, 2, outside, 2)
-
-
-@define(
-    "top_k_accuracy",
-    lambda options: (_TopK(options["k"]),),
-    checks={"k": integer(1)},
-    response="score",
-    check=_one_label_per_row,
-)
-def _top_k(hits: Sums, *, k: int = 2, normalize: bool = True) -> Array:
-    if k >= hits.table.shape[1]:
-        report(f"With k={k} and {hits.table.shape[1]} classes, every row is a hit.")
-    values = hits.means if normalize else hits.totals
-    return values[:, -1] if hits.table[:, 1, -1].any() else values[:, 0]
-
-
-@_top_k.public
-def top_k_accuracy_score(
-    y_true: ArrayLike,
-    y_score: ArrayLike,
-    *,
-    k: int = 2,
-    normalize: bool = True,
-    sample_weight: ArrayLike = None,
-    labels: ArrayLike = None,
-) -> float:
-    """The share of rows whose true class is among the `k` with the highest scores.
-
-    Args:
-        y_true: One label per row.
-        y_score: A column per class in sorted order; of tied classes the later ranks first. For two
-            classes, the greater one's probability or margin.
-        k: How many classes count.
-        normalize: Give the share; otherwise the number.
-        sample_weight: A weight per row.
-        labels: All the classes, sorted, where `y_true` lacks some.
-    """
-    classes = _sorted_classes(labels, quiet=True)
-    if classes is not None and not naming.same(classes, label_list(labels)):
-        raise ValueError("labels must be distinct and sorted, like the columns of y_score.")
-    batch = Batch(y_true, None, y_score, sample_weight, positive=greater_of(classes), labels=classes)
-    _refuse_two_columns(batch)
-    return _top_k.score(batch, k=k, normalize=normalize)

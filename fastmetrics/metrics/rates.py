@@ -194,9 +194,7 @@ class _PerSample(RowSummary):
             out[:, 0], out[:, 1] = _ratio(numerator, denominator, 0.0)[0], denominator == 0
             return out
 
-        return RowValues(
-            compute, lambda row: None, 2, batch.true_indicators.row_cost + batch.pred_indicators.row_cost
-        )
+        return RowValues(compute, 2, batch.true_indicators.row_cost + batch.pred_indicators.row_cost)
 
 
 def summary_for(rate: Rate, options: Options) -> Summary:

@@ -141,6 +141,7 @@ def _count_criterion(metric: Metric, options: Options, dtype: Any = float) -> Cr
     def criterion(fp: Array, tp: Array, negatives: Array, positives: Array) -> Array:
         tn, fn, size, mass = negatives - fp, positives - tp, len(fp), float(negatives[0] + positives[0])
         state: Pairs | Tallies
+        counts: Array
         if metric.summaries(options) == (PAIRS,):
             counts = np.stack([tn, fp, fn, tp], axis=1).reshape(-1).astype(dtype, copy=False)
             keys = counts.nonzero()[0]
@@ -179,12 +180,8 @@ def _names_a_criterion(name: Any) -> bool:
 )
 def _best_threshold(curves: Curves, *, metric: str = "f1") -> Array:
     order, table = curves.order, curves.order.thresholds()
-    criterion, sign = _youden, 1
-    if metric != "youden":
-        criterion, sign = (
-            _count_criterion(REGISTRY[metric], {}),
-            1 if REGISTRY[metric].greater_is_better else -1,
-        )  # type: ignore[assignment]
+    criterion = _youden if metric == "youden" else _count_criterion(REGISTRY[metric], {})
+    sign = 1 if metric == "youden" or REGISTRY[metric].greater_is_better else -1
     with collecting():
         values = sign * _at_each(table, order.negatives, order.positives, criterion)
     best = per_threshold(segment_sums(values, table.offsets, np.fmax, np.nan), table)

@@ -1,0 +1,140 @@
+"""The same values give the same answer in every container, and nulls are refused or dropped."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import scipy.sparse
+import sklearn.metrics as sk
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastmetrics as fm
+from fastmetrics._inputs.containers import read
+
+
+def chunked(values):
+    return pa.chunked_array([values[:7], values[7:]])
+
+
+ANY = {
+    "list": np.ndarray.tolist,
+    "tuple": lambda x: tuple(x.tolist()),
+    "objects": lambda x: x.astype(object),
+    "strided": lambda x: np.stack([x, x], axis=1)[:, 0],
+    "reversed": lambda x: x[::-1].copy()[::-1],
+    "big-endian": lambda x: x.astype(x.dtype.newbyteorder(">")),
+    "pandas": lambda x: pd.Series(x, index=np.arange(len(x))[::-1]),
+    "pandas frame": lambda x: pd.DataFrame({"a": x}),
+    "pandas index": pd.Index,
+    "pandas nullable": lambda x: pd.Series(x).convert_dtypes(),
+    "pandas arrow": lambda x: pd.Series(x).convert_dtypes(dtype_backend="pyarrow"),
+    "pandas categorical": lambda x: pd.Series(pd.Categorical(x, np.unique(x)[::-1])),
+    "polars": pl.Series,
+    "polars frame": lambda x: pl.DataFrame({"a": x}),
+    "arrow": pa.array,
+    "arrow slice": lambda x: pa.array(np.concatenate([x[:3], x]))[3:],
+    "arrow chunks": chunked,
+    "arrow dictionary": lambda x: chunked(x).dictionary_encode(),
+}
+TEXT = {
+    "StringDType": lambda x: x.astype(np.dtypes.StringDType()),
+    "polars categorical": lambda x: pl.Series(x).cast(pl.Categorical),
+    "polars enum": lambda x: pl.Series(x).cast(pl.Enum(["unused", *np.unique(x)[::-1]])),
+    "arrow string view": lambda x: pa.array(x.tolist(), pa.string_view()),
+    "arrow large string": lambda x: pa.array(x.tolist(), pa.large_string()),
+}
+NAMES = {"int": [-3, 0, 2**40], "bool": [False, True], "float": [1.0, 2.0, 5.0], "text": ["b", "é", "a b"]}
+
+
+@pytest.mark.parametrize("n", [40, 150_000])
+@pytest.mark.parametrize(
+    ("kind", "container"), [*((k, c) for k in NAMES for c in ANY), *(("text", c) for c in TEXT)]
+)
+def test_labels(kind, container, n):
+    codes = np.random.default_rng(0).integers(0, len(NAMES[kind]), (2, n))
+    true, pred = np.sort(NAMES[kind])[codes]
+    wrap = {**ANY, **TEXT}[container]
+    expected = np.bincount(codes[0] * len(NAMES[kind]) + codes[1])
+    assert_array_equal(fm.confusion_matrix(wrap(true), wrap(pred)).ravel(), expected)
+    assert_array_equal(fm.confusion_matrix(wrap(true), pred).ravel(), expected)
+    assert_array_equal(fm.evaluate("accuracy", true, y_pred=pred, by=wrap(true)).groups, np.unique(true))
+
+
+@pytest.mark.parametrize("container", ANY)
+def test_numbers(container):
+    rng = np.random.default_rng(0)
+    y, score = rng.integers(0, 2, 5000), rng.random(5000).round(2)
+    wrap = ANY[container]
+    assert_allclose(fm.roc_auc_score(wrap(y), wrap(score)), sk.roc_auc_score(y, score), rtol=1e-12)
+    assert_allclose(fm.r2_score(wrap(y), wrap(score)), sk.r2_score(y, score), rtol=1e-12)
+
+
+def test_memory_that_fits_is_not_copied(tmp_path):
+    values = np.memmap(tmp_path / "scores", float, "w+", shape=1000)
+    for column in (
+        values,
+        pd.Series(values, copy=False),
+        pl.Series(np.asarray(values)),
+        pa.array(np.asarray(values)),
+    ):
+        assert np.shares_memory(read(column, "y_score"), values)
+
+
+def test_tensors():
+    torch = pytest.importorskip("torch")
+    scores = torch.tensor([0.1, 0.4, 0.35, 0.8], requires_grad=True)
+    for given in (scores, scores.bfloat16(), scores.half()):
+        assert fm.roc_auc_score(torch.tensor([0, 0, 1, 1]), given) == 0.75
+
+
+@pytest.mark.parametrize("sparse", [scipy.sparse.csr_array, scipy.sparse.coo_matrix, scipy.sparse.csc_array])
+def test_sparse_indicators(sparse):
+    true, pred = np.random.default_rng(0).integers(0, 2, (2, 50, 6))
+    for average in ("macro", "samples"):
+        options = {"average": average, "zero_division": 0}
+        assert_allclose(
+            fm.f1_score(sparse(true), sparse(pred), **options), sk.f1_score(true, pred, **options)
+        )
+
+
+WITH_NULLS = [
+    list,
+    pa.array,
+    pl.Series,
+    pd.array,
+    pd.Categorical,
+    lambda x: np.array(x, object),
+    lambda x: pa.array(x).dictionary_encode(),
+]
+
+
+@pytest.mark.parametrize("values", [[1, 0, None, 1], ["a", "b", None, "a"], [True, False, None, True]])
+@pytest.mark.parametrize("wrap", WITH_NULLS)
+def test_nulls(wrap, values):
+    pred = [values[0]] * 4
+    with pytest.raises(ValueError, match="y_true has a missing value at row 2"):
+        fm.accuracy_score(wrap(values), pred)
+    result = fm.evaluate("accuracy", wrap(values), y_pred=pred, nan_policy="omit")
+    assert (result["accuracy"], result.n_omitted, result.n_rows) == (2 / 3, 1, 3)
+
+
+@pytest.mark.parametrize("frame", [dict, pd.DataFrame, pl.DataFrame, pa.table])
+def test_column_names_and_several_keys(frame):
+    data = frame(
+        {
+            "y": [0, 1, 1, 0, 1, 1],
+            "p": [0.25, 0.5, None, 0.5, 0.75, 1.0],
+            "land": ["se", "se", "se", "de", "de", "de"],
+            "year": [2, 2, 2, 1, 1, 3],
+        }
+    )
+    result = fm.evaluate(
+        "mean_absolute_error", "y", y_pred="p", by=["land", "year"], data=data, nan_policy="omit"
+    )
+    assert result.groups.tolist() == [("de", 1), ("de", 3), ("se", 2)]
+    assert result["mean_absolute_error"].tolist() == [0.375, 0, 0.375]
+    assert result.to_pandas().loc[("de", 3)].item() == 0
+    assert result.to_polars().columns == ["land", "year", "mean_absolute_error"]
+    with pytest.raises(ValueError, match="'q' is not a column"):
+        fm.evaluate("r2", "y", y_pred="q", data=data)
