@@ -29,7 +29,9 @@ from fastmetrics._runtime.threads import (
 )
 from fastmetrics.evaluation.evaluate import evaluate as evaluate
 from fastmetrics.evaluation.folds import FoldScores as FoldScores, score_folds as score_folds
+from fastmetrics.evaluation.lists import evaluate_top_k as evaluate_top_k, evaluate_trec as evaluate_trec
 from fastmetrics.evaluation.result import Result as Result
+from fastmetrics.evaluation.retention import Retention as Retention, retention_rate as retention_rate
 from fastmetrics.evaluation.spec import (
     MetricSpec as MetricSpec,
     metric as metric,
@@ -147,5 +149,6 @@ from fastmetrics.metrics.thresholds import (
     precision_at_recall as precision_at_recall,
     recall_at_precision as recall_at_precision,
 )
+from fastmetrics.metrics.user_auc import grouped_roc_auc_score as grouped_roc_auc_score
 
 __version__: str

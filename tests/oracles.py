@@ -35,13 +35,14 @@ def exact_r2(true, pred, weight):
     return float(1 - error / spread) if spread else float(error == 0)
 
 
-def list_metric(name, ranked, k=None):
-    """A ranking metric of one list of grades, best first."""
+def list_metric(name, ranked, k=None, missed=()):
+    """A ranking metric of one list of grades, best first, given the grades that it `missed`."""
     top = ranked[:k]
     hits = [grade > 0 for grade in top]
-    n_relevant = sum(grade > 0 for grade in ranked)
+    n_relevant = sum(grade > 0 for grade in [*ranked, *missed])
     dcg, ideal = (
-        sum(g / math.log2(i + 2) for i, g in enumerate(x)) for x in (top, sorted(ranked, reverse=True)[:k])
+        sum(g / math.log2(i + 2) for i, g in enumerate(x))
+        for x in (top, sorted([*ranked, *missed], reverse=True)[:k])
     )
     precisions = sum(sum(hits[: i + 1]) / (i + 1) for i, hit in enumerate(hits) if hit)
     reachable = min(n_relevant, k or n_relevant)

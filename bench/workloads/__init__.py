@@ -2,10 +2,12 @@
 
 from bench.workloads.functions import COLUMNS, FUNCTIONS
 from bench.workloads.headline import AWKWARD, HEADLINE
+from bench.workloads.ranking import RANKING
 
 SECTIONS = {
     "Headline jobs": HEADLINE,
     "Awkward scores": AWKWARD,
+    "Ranking": RANKING,
     "Kinds of column": COLUMNS,
     "Every function": FUNCTIONS,
 }

@@ -3,15 +3,23 @@
 A library is imported only by the user: an object of its type proves that it is there.
 """
 
+import contextlib
 from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
 
 from fastmetrics._inputs.names import from_objects
-from fastmetrics._inputs.strings import Encoded, encode_fixed_width, encode_object_array, encode_objects
+from fastmetrics._inputs.strings import (
+    Encoded,
+    encode_fixed_width,
+    encode_object_array,
+    encode_objects,
+    encode_texts,
+)
+from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.problems import invalid_parameter
-from fastmetrics._runtime.threads import blocks, run_all
+from fastmetrics._runtime.threads import blocks, concatenate, run_all
 from fastmetrics._runtime.types import Array, ArrayLike, frozen
 
 # An ndarray, an `Encoded` column or a SciPy CSR array.
@@ -97,10 +105,14 @@ def _from_pandas(value: Any, name: str) -> Nullable:
     if hasattr(array.dtype, "pyarrow_dtype") or getattr(array.dtype, "storage", None) == "pyarrow":
         return _from_arrow(array.__arrow_array__(), name)
     if hasattr(array.dtype, "numpy_dtype"):
-        nulls = array.isna()
-        if nulls.any():
-            return frozen(array.to_numpy(array.dtype.numpy_dtype, na_value=0)), nulls
-        return _from_numpy(array.to_numpy(array.dtype.numpy_dtype), name)
+        dtype = array.dtype.numpy_dtype
+        with contextlib.suppress(ValueError):
+            # Nulls make this raise, or become NaN.
+            return _from_numpy(array.to_numpy(dtype), name)
+        return frozen(array.to_numpy(dtype, na_value=0)), array.isna()
+    if hasattr(array, "freqstr"):
+        codes, names = array.factorize()
+        return Encoded(frozen(codes), _dictionary(names, name)), None
     return _from_numpy(np.asarray(array), name)
 
 
@@ -122,6 +134,9 @@ def _from_arrow(value: Any, name: str) -> Nullable:
     if "string" in str(kind) and not pa.types.is_dictionary(kind) and len(value):
         pieces = run_all(lambda rows: chunked[rows].dictionary_encode(), blocks(len(value)))
         chunked = pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks])
+    plain = pa.types.is_integer(kind) or pa.types.is_floating(kind)
+    if plain and chunked.num_chunks > 1 and not chunked.null_count:
+        return frozen(concatenate([chunk.to_numpy() for chunk in chunked.chunks])), None
     array = chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
     if pa.types.is_dictionary(array.type):
         # Arrow allows nulls and repeats in a dictionary, and unsigned indices.
@@ -147,6 +162,14 @@ def _from_arrow(value: Any, name: str) -> Nullable:
     return _from_numpy(array.to_numpy(zero_copy_only=False), name)[0], nulls
 
 
+def polars_texts(value: Any) -> Texts:
+    """A Polars column of strings, whose nulls become empty."""
+    import polars as pl
+
+    lengths = value.str.len_bytes().fill_null(0).to_numpy()
+    return Texts.of_lengths(value.str.join("").cast(pl.Binary).item() if len(value) else b"", lengths)
+
+
 def _from_polars(value: Any, name: str) -> Nullable:
     import polars as pl
 
@@ -156,7 +179,8 @@ def _from_polars(value: Any, name: str) -> Nullable:
         raise invalid_parameter(f"{name} must be a Polars Series or DataFrame, not a {type(value).__name__}.")
     kind = value.dtype
     if kind == pl.String:
-        value = value.cast(pl.Categorical(pl.Categories.random()))
+        nulls = value.is_null().to_numpy() if value.null_count() else None
+        return encode_texts(polars_texts(value), name), nulls
     if value.dtype in (pl.Categorical, pl.Enum):
         codes = value.to_physical()
         if codes.null_count():
@@ -168,6 +192,8 @@ def _from_polars(value: Any, name: str) -> Nullable:
         return _from_sequence(value.to_list(), name)
     if kind == pl.Decimal:
         value = value.cast(pl.Float64)
+    if value.n_chunks() > 1 and kind.is_numeric() and not value.null_count() and kind != pl.Decimal:
+        return frozen(concatenate([chunk.to_numpy() for chunk in value.get_chunks()])), None
     nulls = None
     if value.null_count() and (kind.is_numeric() or kind == pl.Boolean):
         nulls, value = value.is_null().to_numpy(), value.fill_null(strategy="zero")
@@ -233,3 +259,17 @@ def null_rows(column: Column, nulls: Array | None, *, nan: bool = True) -> Array
     if found is None or not found.any():
         return nulls
     return found if nulls is None else found | nulls
+
+
+def column_names(data: Any) -> list[str]:
+    names = (
+        data
+        if isinstance(data, Mapping)
+        else getattr(data, "column_names", None) or getattr(data, "columns", None)
+    )
+    names = getattr(getattr(data, "dtype", None), "names", None) if names is None else names
+    if names is None:
+        raise TypeError(
+            f"data must be a data frame, a table or a dict of columns, not a {type(data).__name__}."
+        )
+    return list(names)

@@ -11,6 +11,7 @@ from fastmetrics._inputs.numbers import INT64, as_dtype, as_sortable, flat, nume
 from fastmetrics._inputs.strings import Encoded
 from fastmetrics._kernels.ranking import first_change
 from fastmetrics._ordering.grouping import group_rows
+from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.threads import materialise, run_all, segment_blocks
 from fastmetrics._runtime.types import Array, Blockwise, frozen
 
@@ -21,8 +22,8 @@ class Queries(NamedTuple):
     Attributes:
         ids: each query's id, or None where the queries are the rows of a matrix.
         scores: None if each list is already in order, best first.
-        items: integer item ids, or codes into `item_names`.
-        parts, weight: one per query.
+        items: integer item ids, or codes into `item_names`, which are in order if they are `Texts`.
+        parts, weight: one per query; for labelled rows, a weight per row.
         judged: the offsets and grades of all of each query's judged items, where those are given
             apart from the retrieved ones.
     """
@@ -32,9 +33,9 @@ class Queries(NamedTuple):
     truth: Blockwise
     scores: Blockwise | None
     items: Blockwise | None = None
-    item_names: Array | None = None
+    item_names: Array | Texts | None = None
     parts: Array | None = None
-    weight: Array | None = None
+    weight: Any = None
     judged: tuple[Array, Blockwise] | None = None
 
     def describe(self, query: int) -> str:
@@ -81,31 +82,29 @@ def _from_matrices(batch: Batch, truth: Array) -> Queries:
         )
     batch.require_shape(scores.shape, batch.names.score)
     offsets = np.arange(len(truth) + 1) * truth.shape[1]
-    parts = None if batch.parts is None else materialise(batch.parts)
-    weight = None if batch.weight is None else materialise(batch.weights)
-    return Queries(
-        None, offsets, native(truth.reshape(-1)), as_sortable(scores.reshape(-1)), parts=parts, weight=weight
-    )
+    return Queries(None, offsets, native(truth.reshape(-1)), as_sortable(scores.reshape(-1)))
 
 
-def group_queries(batch: Batch, truth: Blockwise | None = None) -> Queries:
+def group_queries(batch: Batch, labelled: tuple[Blockwise, Array] | None = None) -> Queries:
     """The batch's queries. One that spans several parts is a query of its own in each.
 
-    `truth` stands in for the relevance in `y_true`.
+    `labelled` gives 0/1 labels and scores to use, for a metric that weighs each row on its own.
     """
-    if isinstance(batch.query, Queries):
-        return batch.query
     batch.refuse_non_finite()
-    if batch.query is None and truth is None:
-        return _from_matrices(batch, numeric(batch.true, batch.names.true))
-    if batch.query is None:
+    if batch.query is None and labelled is not None:
         raise ValueError("This metric needs query=.")
+    if batch.query is None or isinstance(batch.query, Queries):
+        return (batch.query or _from_matrices(batch, numeric(batch.true, batch.names.true)))._replace(
+            parts=None if batch.parts is None else materialise(batch.parts),
+            weight=None if batch.weight is None else materialise(batch.weights),
+        )
     names = batch.names
     keys, id_names = integer_ids(batch.query, names.query)
     items, item_names = (None, None) if batch.item is None else integer_ids(batch.item, names.item)
+    truth, scores = labelled or (native(flat(numeric(batch.true, names.true), names.true)), batch.scores)
     given: dict[str, Any] = {
-        "truth": native(flat(numeric(batch.true, names.true), names.true)) if truth is None else truth,
-        "scores": as_sortable(flat(batch.scores, names.score)),
+        "truth": truth,
+        "scores": as_sortable(flat(scores, names.score)),
         "items": items,
         "parts": batch.parts,
         "weight": batch.weights,
@@ -118,11 +117,12 @@ def group_queries(batch: Batch, truth: Blockwise | None = None) -> Queries:
         pairs, offsets, grouped = group_rows(as_dtype(frozen(pairs), INT64), grouped)
         ids, columns = ids[pairs // batch.n_parts], dict(zip(given, grouped, strict=True))
     ids = ids.astype(batch.query.dtype.newbyteorder("=")) if id_names is None else id_names[ids]
-    if "weight" in columns and (query := _first_varying(columns["weight"], offsets)) is not None:
+    per_query = columns.keys() & ({"parts"} if labelled else {"parts", "weight"})
+    if "weight" in per_query and (query := _first_varying(columns["weight"], offsets)) is not None:
         raise ValueError(
             f"Ranking metrics weigh whole queries, but {names.weight} varies within query "
             f"{ids.item(query)!r}."
         )
-    for name in columns.keys() & {"parts", "weight"}:
+    for name in per_query:
         columns[name] = frozen(materialise(columns[name])[offsets[:-1]])
     return Queries(ids, offsets, item_names=item_names, **columns)  # type: ignore[arg-type]

@@ -1,5 +1,6 @@
 """Replacing strings and other objects by integer codes."""
 
+import contextlib
 import ctypes
 import itertools
 from collections import defaultdict
@@ -9,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._inputs.names import from_objects
-from fastmetrics._kernels.labels import hash_rows, rows_match
 from fastmetrics._ordering.grouping import factorize
 from fastmetrics._ordering.ranges import sample_rows
-from fastmetrics._runtime.threads import materialise, over_blocks
+from fastmetrics._ordering.texts import Texts
+from fastmetrics._runtime.threads import materialise
 from fastmetrics._runtime.types import Array, Mapped, frozen
 
 _FEW_ROWS = 2048
@@ -38,6 +39,9 @@ def is_null(value: Any) -> bool:
 
 
 def encode_objects(values: Sequence[Any], name: str) -> Encoded:
+    if len(values) > _FEW_ROWS and type(values[0]) is str:
+        with contextlib.suppress(TypeError):
+            return encode_texts(Texts.of(values), name)
     code_of: dict[Any, int] = defaultdict(itertools.count().__next__)
     try:
         codes = np.fromiter(map(code_of.__getitem__, values), np.int32, len(values))
@@ -70,21 +74,15 @@ def encode_object_array(values: Array, name: str) -> Encoded:
     return encode_objects(values.tolist(), name)
 
 
+def encode_texts(texts: Texts, name: str) -> Encoded:
+    distinct, codes = texts.factorize()
+    return Encoded(codes, from_objects(distinct.tolist(), name))
+
+
 def encode_fixed_width(values: Array, name: str) -> Encoded:
-    """Encode NumPy's `U` or `S` strings by hashing them, and prove that no two hashes collided."""
+    """Encode NumPy's `U` or `S` strings by their bytes."""
     if len(values) <= _FEW_ROWS or values.itemsize == 0:
         return encode_objects(values.tolist(), name)
-    word = np.dtype(np.uint32 if values.itemsize % 4 == 0 else np.uint8)
-    width = values.itemsize // word.itemsize
-    words = Mapped(values, word, lambda block: np.ascontiguousarray(block).view(word).reshape(-1, width))
-    multipliers = np.random.default_rng(0).bit_generator.random_raw(width) | np.uint64(1)
-    hashes = np.empty(len(values), np.int64)
-    over_blocks(lambda rows: hash_rows(words[rows], multipliers, hashes[rows]), len(values), row_cost=width)
-    distinct, codes = factorize(frozen(hashes))
-    rows = _example_rows(codes, len(distinct))
-    examples = words[rows]  # type: ignore[index]
-    if all(
-        over_blocks(lambda rows: rows_match(words[rows], codes[rows], examples), len(values), row_cost=width)
-    ):
-        return Encoded(codes, values[rows].astype(values.dtype.newbyteorder("=")))
-    return encode_objects(values.tolist(), name)
+    edges = np.arange(0, values.nbytes + 1, values.itemsize)
+    distinct, codes = Texts(np.ascontiguousarray(values).view(np.uint8), edges[:-1], edges[1:]).factorize()
+    return Encoded(codes, values[distinct.starts // values.itemsize].astype(values.dtype.newbyteorder("=")))

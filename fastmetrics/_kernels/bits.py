@@ -63,6 +63,18 @@ def raise_lanes(_: Any, maxima: Any, lane: Any, array: Any, start: Any) -> Lower
     return types.none(maxima, types.int64, array, types.int64), lower
 
 
+@intrinsic
+def load_word(_: Any, array: Any, start: Any) -> Lowering:
+    """Eight bytes from any place in a byte array, as one integer."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(
+            builder.load(_lanes(context, builder, array, args[0], args[1], 8), align=1), _INT64
+        )
+
+    return types.uint64(array, types.int64), lower
+
+
 def _unary(result: Any, argument: Any, emit: Callable[[Any, Any], Any]) -> Any:
     def typed(_: Any, value: Any) -> Lowering:
         return result(argument), lambda context, builder, signature, args: emit(builder, args[0])
@@ -74,6 +86,7 @@ _ZERO_ALLOWED = ir.IntType(1)(0)
 count_ones = _unary(types.int64, types.int64, lambda b, x: b.ctpop(x))
 trailing_zeros = _unary(types.int64, types.int64, lambda b, x: b.cttz(x, _ZERO_ALLOWED))
 bit_length = _unary(types.int64, types.int64, lambda b, x: b.sub(_INT64(64), b.ctlz(x, _ZERO_ALLOWED)))
+swap_bytes = _unary(types.uint64, types.uint64, lambda b, x: b.bswap(x))
 float_bits = _unary(types.int64, types.float64, lambda b, x: b.bitcast(x, _INT64))
 bits_float = _unary(types.float64, types.int64, lambda b, x: b.bitcast(x, ir.DoubleType()))
 

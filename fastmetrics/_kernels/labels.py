@@ -184,22 +184,3 @@ def match_label_sets(
         per_row[row, 0] = hits
         per_row[row, 1] = true_starts[row + 1] - true_starts[row] - hits
         per_row[row, 2] = pred_starts[row + 1] - pred_starts[row] - hits
-
-
-@kernel
-def hash_rows(words: Array, multipliers: Array, hashes: Array) -> None:
-    for row in range(len(words)):
-        total = U(0)
-        for i in range(words.shape[1]):
-            total += U(words[row, i]) * multipliers[i]
-        hashes[row] = total
-
-
-@kernel
-def rows_match(words: Array, codes: Array, examples: Array) -> bool:
-    """Whether each row equals the example that has its code."""
-    differences = 0
-    for row in range(len(words)):
-        for i in range(words.shape[1]):
-            differences |= words[row, i] ^ examples[U(codes[row]), i]
-    return differences == 0

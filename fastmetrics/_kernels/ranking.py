@@ -23,8 +23,6 @@ from fastmetrics._runtime.types import Array
 # Running sums down the ranking, then statistics that do not depend on it.
 DCG, HITS, PRECISION_SUM, RECIPROCAL_RANK, ANY_HIT, IDEAL_DCG, RELEVANT, SHOWN = range(8)
 N_RUNNING = IDEAL_DCG + 1
-# A cut-off that stands for the query's number of relevant items.
-AT_RELEVANT = -1
 MAX_GRADE = 31
 
 _COUNTING_LIMIT = 64
@@ -153,6 +151,19 @@ def _rank_top(
 
 
 @inlined
+def _graded_ranks(grades: Array, start: int, depth: int, ranks: Array, rows: Array) -> int:
+    count = 0
+    for first in range(0, depth, LANES):
+        mask = mask_above(grades, start + first, 0) & ((1 << _smaller(depth - first, LANES)) - 1)
+        while mask:
+            ranks[U(count)] = first + trailing_zeros(mask)
+            rows[U(count)] = start + first + trailing_zeros(mask)
+            count += 1
+            mask &= mask - 1
+    return count
+
+
+@inlined
 def _gain(grades: Array, row: int, gain_of: Array | None) -> float:
     if gain_of is None:
         return float64(grades[row])
@@ -161,7 +172,7 @@ def _gain(grades: Array, row: int, gain_of: Array | None) -> float:
 
 @kernel
 def query_statistics(
-    scores: Array,
+    scores: Array | None,
     grades: Array,
     offsets: Array,
     truth: Array,
@@ -182,17 +193,19 @@ def query_statistics(
 ) -> None:
     """Fill `out[request, query]` with the statistic and cut-off of each request.
 
-    `grades` go with the `scores`. `truth` holds all of each query's grades, retrieved or not, and
-    is padded by `LANES`. Grades are places in `gain_of`; or else they are the gains themselves, and
-    `real_truth` repeats `truth`, so that only one case is compiled. Grades from `threshold` up are
-    relevant. The arguments after `out` are scratch space.
+    A cut-off of `-k` stands for the lesser of `k` and the number of relevant items.
+
+    `grades` go with the `scores`, or are in order if there are none. `truth` holds all of each
+    query's grades, retrieved or not; both are padded by `LANES`. Grades are places in `gain_of`; or
+    else they are the gains themselves, and `real_truth` repeats `truth`, so that only one case is
+    compiled. Grades from `threshold` up are relevant. The arguments after `out` are scratch space.
     """
-    deepest = deepest_ideal = 0
-    counts_relevant = follows_hits = to_relevant = False
+    deepest = deepest_ideal = to_relevant = 0
+    counts_relevant = follows_hits = False
     for request in range(len(statistics)):
         statistic, cutoff = statistics[request], cutoffs[request]
-        to_relevant |= cutoff == AT_RELEVANT
-        counts_relevant |= statistic == RELEVANT or cutoff == AT_RELEVANT
+        to_relevant = -cutoff if -cutoff > to_relevant else to_relevant
+        counts_relevant |= statistic == RELEVANT or cutoff < 0
         follows_hits |= HITS <= statistic <= ANY_HIT
         if statistic < IDEAL_DCG and cutoff > deepest:
             deepest = cutoff
@@ -223,9 +236,14 @@ def query_statistics(
             place = ideal_depth
         ideal_depth = place
 
-        n = offsets[query + 1] - offsets[query]
-        depth = _smaller(n_relevant if to_relevant and n_relevant > deepest else deepest, n)
-        listed = U(_rank_top(scores, offsets[query], n, depth, kept, rows, ranked, space) if depth else 0)
+        start, n = offsets[query], offsets[query + 1] - offsets[query]
+        depth = _smaller(to_relevant, n_relevant)
+        depth = _smaller(depth if depth > deepest else deepest, n)
+        if scores is None:
+            # Only the items with a grade are walked; `rows` holds their ranks.
+            listed = depth = _graded_ranks(grades, start, depth, rows, ranked)
+        else:
+            listed = _rank_top(scores, start, n, depth, kept, rows, ranked, space) if depth else 0
         dcg = hits = precision_sum = reciprocal_rank = 0.0
         no_hit = 1.0
         first = U(0)
@@ -233,19 +251,21 @@ def query_statistics(
             row = ranked[first]
             gain, relevant = _gain(grades, row, gain_of), float64(grades[row] >= threshold)
             stop = first + U(1)
-            while average_ties and stop < listed and scores[ranked[stop]] == scores[row]:
-                gain += _gain(grades, ranked[stop], gain_of)
-                relevant += grades[ranked[stop]] >= threshold
-                stop += U(1)
+            if scores is not None:
+                while average_ties and stop < U(listed) and scores[ranked[stop]] == scores[row]:
+                    gain += _gain(grades, ranked[stop], gain_of)
+                    relevant += grades[ranked[stop]] >= threshold
+                    stop += U(1)
             tied, chance, other_chance = float64(stop - first), relevant, 0.0
             if tied > 1:
                 gain, chance, other_chance = gain / tied, relevant / tied, (relevant - 1) / (tied - 1)
             hits_before = hits
             for i in range(first, stop if stop < U(depth) else U(depth)):
-                dcg += gain * discounts[i]
+                rank = U(rows[i]) if scores is None else i
+                dcg += gain * discounts[rank]
                 running[i + U(1), DCG] = dcg
                 if follows_hits:
-                    earlier, per_rank = float64(i - first), 1 / float64(i + U(1))
+                    earlier, per_rank = float64(i - first), 1 / float64(rank + U(1))
                     hits = hits_before + chance * (earlier + 1)
                     precision_sum += chance * (hits_before + 1 + earlier * other_chance) * per_rank
                     first_hit = no_hit * (relevant / (tied - earlier))
@@ -260,11 +280,13 @@ def query_statistics(
 
         for request in range(len(statistics)):
             statistic = statistics[request]
-            cutoff = n_relevant if cutoffs[request] == AT_RELEVANT else cutoffs[request]
+            cutoff = _smaller(-cutoffs[request], n_relevant) if cutoffs[request] < 0 else cutoffs[request]
             if statistic == RELEVANT:
                 out[request, query] = n_relevant
             elif statistic == SHOWN:
                 out[request, query] = _smaller(cutoff, n)
             else:
                 place = _smaller(cutoff, ideal_depth if statistic == IDEAL_DCG else depth)
+                while scores is None and statistic != IDEAL_DCG and place and rows[U(place - 1)] >= cutoff:
+                    place -= 1
                 out[request, query] = running[U(place), U(statistic)]

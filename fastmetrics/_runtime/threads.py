@@ -162,3 +162,14 @@ def materialise(column: Blockwise) -> Array:
     whole = np.empty((len(column), *column[:1].shape[1:]), column.dtype)
     over_blocks(lambda rows: np.copyto(whole[rows], column[rows]), len(whole), row_cost=whole[0].size)
     return frozen(whole)
+
+
+def concatenate(pieces: Sequence[Array]) -> Array:
+    """`np.concatenate`, on all threads."""
+    offsets = np.cumsum([0, *map(len, pieces)])
+    whole = np.empty((offsets[-1], *pieces[0].shape[1:]), np.result_type(*{piece.dtype for piece in pieces}))
+    run_all(
+        lambda some: np.concatenate(pieces[some], out=whole[offsets[some.start] : offsets[some.stop]]),
+        segment_blocks(offsets),
+    )
+    return whole

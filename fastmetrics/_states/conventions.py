@@ -19,7 +19,7 @@ class Rules:
     min_relevance: float | None = None
     default_k: int | None = None
     float32_scores: bool = False
-    empty_ignores_weight: bool = False
+    empty_ndcg_ignores_weight: bool = False
     negative_grades: str = "refuse"
     log_base: float = 2
 
@@ -34,7 +34,7 @@ class Rules:
         return Rules(**{name: getattr(self, name) for name in kept})
 
 
-_BOOSTER = Rules(gain="exponential", ties="input", empty="one", empty_ignores_weight=True)
+_BOOSTER = Rules(gain="exponential", ties="input", empty="one", empty_ndcg_ignores_weight=True)
 CONVENTIONS = {
     None: Rules(),
     "trec": Rules(ties="item", map_denominator="relevant", min_relevance=1, negative_grades="zero"),

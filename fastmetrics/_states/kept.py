@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastmetrics._inputs.batch import Batch
-from fastmetrics._runtime.threads import materialise, run_all
+from fastmetrics._runtime.threads import concatenate, materialise
 from fastmetrics._runtime.types import Array, Blockwise, Mapped, frozen
 from fastmetrics._states.base import Partial, Summary, require_same_width
 
@@ -22,24 +22,13 @@ def join_chunks(chunks: tuple[Chunk, ...]) -> Chunk:
     """One chunk with all the rows. Rows without weights weigh 1."""
     if len(chunks) == 1:
         return chunks[0]
-    starts = np.cumsum([0, *map(_length, chunks)])
-    joined = {}
-    for name in dict.fromkeys(name for chunk in chunks for name in chunk):
-        pieces = [chunk[name] for chunk in chunks if name in chunk]
-        joined[name] = np.empty(
-            (starts[-1], *pieces[0].shape[1:]), np.result_type(*{p.dtype for p in pieces})
+    names = dict.fromkeys(name for chunk in chunks for name in chunk)
+    return {
+        name: frozen(
+            concatenate([c[name] if name in c else np.broadcast_to(1.0, _length(c)) for c in chunks])
         )
-
-    def copy(index: int) -> None:
-        for name, column in joined.items():
-            column[starts[index] : starts[index + 1]] = chunks[index].get(name, 1)
-
-    if starts[-1] > 4 * _JOIN_BELOW:
-        run_all(copy, range(len(chunks)))
-    else:
-        for index in range(len(chunks)):
-            copy(index)
-    return {name: frozen(column) for name, column in joined.items()}
+        for name in names
+    }
 
 
 @dataclass(slots=True)

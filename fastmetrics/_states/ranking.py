@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,10 +11,11 @@ from fastmetrics._inputs.batch import Batch
 from fastmetrics._inputs.numbers import first_row
 from fastmetrics._inputs.queries import Queries, group_queries
 from fastmetrics._kernels.bits import LANES
-from fastmetrics._kernels.ranking import N_RUNNING, RELEVANT, as_grades, query_statistics
+from fastmetrics._kernels.ranking import IDEAL_DCG, N_RUNNING, RELEVANT, as_grades, query_statistics
 from fastmetrics._kernels.sort import sort_space
 from fastmetrics._kernels.sums import all_finite
 from fastmetrics._ordering.ranges import sort_each
+from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.threads import run_all, segment_blocks
 from fastmetrics._runtime.types import Array, Blockwise, frozen
 from fastmetrics._states.base import Summary
@@ -69,31 +70,25 @@ class _Ranker:
         if rules.ties == "item" and queries.scores is not None:
             if queries.items is None:
                 raise ValueError("Breaking ties by item id, as convention='trec' does, needs item=.")
-            if queries.item_names is not None:
-                self.item_ranks = np.argsort(np.argsort(queries.item_names.astype(str)))
+            if isinstance(queries.item_names, np.ndarray):
+                self.item_ranks = Texts.of(list(map(str, queries.item_names.tolist()))).ranks()[1]
 
     def _item_order(self, items: Blockwise, rows: slice, edges: Array, first_query: int) -> Array:
         """The rows of each query by descending item id. Refuses an item listed twice."""
-        ids = items[rows]
-        if self.rules.ties == "item":
-            as_given = (
-                ids if self.batch.item is None else ids.astype(getattr(self.batch.item, "dtype", ids.dtype))
-            )
-            keys = _text_order(as_given) if self.item_ranks is None else self.item_ranks[ids]
-        keys = ~(keys if self.rules.ties == "item" else ids).astype(np.int64)
+        ids, names = items[rows], self.queries.item_names
+        if names is None:
+            ids = ids.astype(self.batch.item.dtype, copy=False)
+        keys = ids if self.item_ranks is None else self.item_ranks[ids]
+        keys = ~(_text_order(ids) if names is None and self.rules.ties == "item" else keys).astype(np.int64)
         order = np.arange(len(keys), dtype=np.uint32)
         sort_each(keys, order, edges)
         repeated = np.append(False, keys[1:] == keys[:-1])
         repeated[edges[edges < len(keys)]] = False
         if repeated.any():
             row = int(repeated.argmax())
-            item = (
-                ids[order[row]]
-                if self.queries.item_names is None
-                else self.queries.item_names[ids[order[row]]]
-            )
+            item = ids.item(order[row]) if names is None else names.item(ids[order[row]])
             query = self.queries.describe(first_query + int(edges.searchsorted(row, "right")) - 1)
-            raise ValueError(f"Item {np.asarray(item).item()!r} is listed twice in {query}.")
+            raise ValueError(f"Item {item!r} is listed twice in {query}.")
         return order
 
     def _gains(self, grades: Any) -> Any:
@@ -104,7 +99,9 @@ class _Ranker:
         name, true = self.batch.names.true, self.batch.true
         if isinstance(true, np.ndarray) and (row := first_row(true, lambda block: block < 0)) is not None:
             raise ValueError(f"{name} has a negative relevance at row {row}.")
-        raise ValueError(f"{name} has a relevance that is negative, or too large for the gain 2**r - 1.")
+        raise ValueError(
+            f"{name} has a relevance that is negative, not finite, or too large for the gain 2**r - 1."
+        )
 
     def _grades(self, *columns: Array) -> tuple[list[Array], Array | None, float]:
         """Padded columns of relevance, each grade's gain if they are small integers, and the threshold."""
@@ -134,14 +131,13 @@ class _Ranker:
         edges = queries.offsets[some.start : some.stop + 1]
         rows, edges = slice(edges[0], edges[-1]), edges - edges[0]
         relevance = queries.truth[rows]
-        if queries.scores is None:
-            scores = frozen(np.arange(len(relevance), 0.0, -1))
-        else:
+        scores = None
+        if queries.scores is not None:
             scores = frozen(queries.scores[rows])
             if scores.dtype.kind == "f" and not all_finite(scores):
                 self.batch.refuse_non_finite("score")
             scores = _exact_floats(scores, rules.float32_scores) if len(scores) else frozen(np.zeros(0))
-        if queries.items is not None and len(scores):
+        if queries.items is not None and scores is not None and len(scores):
             order = self._item_order(queries.items, rows, edges, some.start)
             if rules.ties == "item":
                 relevance, scores = frozen(relevance[order]), frozen(scores[order])
@@ -154,7 +150,7 @@ class _Ranker:
         grades, gain_of, threshold = self._grades(*columns)
 
         longest = int(max((ends[1:] - ends[:-1]).max() for ends in (edges, truth_edges)))
-        depth = min(longest, NO_CUTOFF if self.cutoffs.min() < 0 else int(self.cutoffs.max()))
+        depth = min(longest, int(np.abs(self.cutoffs).max()))
         discounts = math.log(rules.log_base) / np.log(np.arange(2.0, depth + 2))
         keys, ranked = np.empty(longest, np.int64), np.empty(longest, np.uint32)
         space = (keys, np.zeros(2, np.int64), *sort_space(longest, keys, ranked))
@@ -194,17 +190,21 @@ def _score(
     values[empty] = counts_one
     terms[:, 1] = (1.0 if share is None else share) * (1.0 if weight is None else weight)
     np.multiply(values, terms[:, 1], out=terms[:, 0])
-    if counts_one and rules.empty_ignores_weight:
+    if counts_one and rules.empty_ndcg_ignores_weight and (IDEAL_DCG, measure.k) in measure.reads:
         terms[empty, 0] = 1
     if rules.empty == "skip":
         skipped = found[RELEVANT, 0] == 0
         values[skipped], terms[skipped] = np.nan, 0
 
 
+@dataclass(frozen=True)
 class UnitSummary(Summary):
     """Gives `UnitScores`. A stream keeps each query's values, and refuses to see a query twice."""
 
     measures: tuple[Hashable, ...]
+
+    def join(self, other: Self) -> Self:
+        return type(self)(tuple(dict.fromkeys(self.measures + other.measures)))
 
     def partial(self, batch: Batch) -> KeptUnits:
         return KeptUnits.of(self.summarise(batch))
@@ -220,9 +220,6 @@ class Ranking(UnitSummary):
     @property
     def family(self) -> Hashable:
         return self.measures[0].rules.for_kernel()
-
-    def join(self, other: Self) -> Self:
-        return replace(self, measures=tuple(dict.fromkeys(self.measures + other.measures)))
 
     def summarise(self, batch: Batch) -> UnitScores:
         queries = group_queries(batch)

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics._inputs.batch import USUAL_NAMES, Batch, Names
-from fastmetrics._inputs.containers import Column, null_rows, read_nullable
+from fastmetrics._inputs.containers import Column, column_names, null_rows, read_nullable
 from fastmetrics._inputs.labels import key_codes
 from fastmetrics._inputs.numbers import flat
 from fastmetrics._inputs.options import one_of
+from fastmetrics._inputs.queries import Queries
 from fastmetrics._runtime.threads import materialise
 from fastmetrics._runtime.types import Array, ArrayLike, Blockwise, frozen
 from fastmetrics.evaluation.plan import Plan
@@ -29,20 +30,6 @@ class Prepared(NamedTuple):
     groups: Groups | None
     n_omitted: int
     extras: dict[str, Column]
-
-
-def column_names(data: Any) -> list[str]:
-    names = (
-        data
-        if isinstance(data, Mapping)
-        else getattr(data, "column_names", None) or getattr(data, "columns", None)
-    )
-    names = getattr(getattr(data, "dtype", None), "names", None) if names is None else names
-    if names is None:
-        raise TypeError(
-            f"data must be a data frame, a table or a dict of columns, not a {type(data).__name__}."
-        )
-    return list(names)
 
 
 def named_column(data: Any, name: str, argument: str) -> ArrayLike:
@@ -122,14 +109,18 @@ def prepare(
 ) -> Prepared:
     """Check and encode the columns in `given`. Those that a batch has no place for are `extras`."""
     NAN_POLICY("nan_policy", nan_policy)
-    groups = by_columns(by, data)
+    groups, lists = by_columns(by, data), None
+    if isinstance(given.get("query"), Queries):
+        # Ready-made lists stand beside a batch with a row for each.
+        given, lists = {**given, "query": None}, given["query"]
+        one_of("raise")("nan_policy", nan_policy)
     columns: dict[Any, Any] = {
         key: value for key, value in given.items() if value is not None or key == "y_true"
     }
     names: dict[Any, str] = {key: key for key in given}
     for name, column in groups.items():
         columns["by", name], names["by", name] = column, "by"
-    batch_names = USUAL_NAMES
+    batch_names = USUAL_NAMES if lists is None else USUAL_NAMES._replace(true="truth")
     for key, value in columns.items():
         if isinstance(value, str):
             columns[key], names[key] = (
@@ -144,7 +135,7 @@ def prepare(
     usual = [columns.pop(name, None) for name in USUAL_NAMES[:4]]
     batch = Batch(*usual, positive=plan.positive, labels=plan.labels, names=batch_names)
     rest = {key: batch.aligned(value, names[key]) for key, value in columns.items()}
-    batch.query, batch.item = rest.pop("query", None), rest.pop("item", None)
+    batch.query, batch.item = rest.pop("query", lists), rest.pop("item", None)
     found = None
     if groups and batch.n_rows:
         labelled = {name if len(groups) > 1 else names["by", name]: rest.pop(("by", name)) for name in groups}

@@ -13,6 +13,7 @@ from fastmetrics.metrics import (  # noqa: F401
     rates,
     regression,
     thresholds,
+    user_auc,
 )
 from fastmetrics.metrics.base import REGISTRY
 

@@ -28,15 +28,19 @@ def mean_over_queries(scores: UnitScores, measure: Any) -> Array:
 
 
 def _ranking_metric(
-    name: str, *reads: int, fixed_k: int | None = None
+    name: str, *reads: int, to_relevant: bool = False
 ) -> Callable[[Callable[..., Ratio]], Metric]:
-    """Register a function of the statistics in `reads`, each taken at the metric's cut-off."""
+    """Register a function of the statistics in `reads`, each taken at the metric's cut-off.
+
+    With `to_relevant`, they are taken no further down than there are relevant items.
+    """
 
     def register(ratio: Callable[..., Ratio]) -> Metric:
         def build(k: int | None, rules: Rules) -> Measure:
-            k = fixed_k or min(k or rules.default_k or NO_CUTOFF, NO_CUTOFF)
+            k = int(min(k or rules.default_k or NO_CUTOFF, NO_CUTOFF))
+            cutoff = -k if to_relevant else k
             return Measure(
-                ratio, tuple((read, 0 if read == statistic.RELEVANT else int(k)) for read in reads), k, rules
+                ratio, tuple((read, 0 if read == statistic.RELEVANT else cutoff) for read in reads), k, rules
             )
 
         def measure(options: Options) -> Measure:
@@ -66,6 +70,44 @@ def _ndcg(_: Measure, dcg: Array, ideal: Array) -> Ratio:
 @_ranking_metric("dcg", statistic.DCG)
 def _dcg(_: Measure, dcg: Array) -> Ratio:
     return Ratio(dcg)
+
+
+@_ranking_metric("precision@k", statistic.HITS, statistic.SHOWN)
+def _precision(measure: Measure, hits: Array, shown: Array) -> Ratio:
+    by_length = measure.rules.precision_denominator == "length" or measure.k == NO_CUTOFF
+    return Ratio(hits, np.maximum(shown, 1) if by_length else float(measure.k))
+
+
+@_ranking_metric("recall@k", statistic.HITS, statistic.RELEVANT)
+def _recall(_: Measure, hits: Array, relevant: Array) -> Ratio:
+    return Ratio(hits, relevant)
+
+
+@_ranking_metric("hit_rate", statistic.ANY_HIT, statistic.RELEVANT)
+def _hit_rate(_: Measure, any_hit: Array, relevant: Array) -> Ratio:
+    return Ratio(any_hit, np.minimum(relevant, 1))
+
+
+@_ranking_metric("mrr", statistic.RECIPROCAL_RANK, statistic.RELEVANT)
+def _mrr(_: Measure, reciprocal_rank: Array, relevant: Array) -> Ratio:
+    return Ratio(reciprocal_rank, np.minimum(relevant, 1))
+
+
+@_ranking_metric("map", statistic.PRECISION_SUM, statistic.RELEVANT)
+def _map(measure: Measure, precisions: Array, relevant: Array) -> Ratio:
+    return Ratio(
+        precisions, np.minimum(relevant, measure.k) if measure.rules.map_denominator == "min" else relevant
+    )
+
+
+@_ranking_metric("r_precision", statistic.HITS, statistic.RELEVANT, to_relevant=True)
+def _r_precision(measure: Measure, hits: Array, relevant: Array) -> Ratio:
+    return Ratio(hits, np.minimum(relevant, measure.k))
+
+
+@_ranking_metric("ctr", statistic.HITS, statistic.SHOWN)
+def _ctr(_: Measure, clicks: Array, shown: Array) -> Ratio:
+    return Ratio(clicks, shown, share=shown)
 
 
 def grouped_ndcg_score(

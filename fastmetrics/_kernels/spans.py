@@ -1,0 +1,135 @@
+"""Loops over spans of a byte buffer: `data[starts[i] : stops[i]]` is string `i`."""
+
+from fastmetrics._kernels.bits import load_word, swap_bytes, trailing_zeros
+from fastmetrics._kernels.casts import U, int64
+from fastmetrics._runtime.jit import inlined, kernel
+from fastmetrics._runtime.types import Array
+
+_SPACE, _HASH = 32, 35
+
+
+@inlined
+def _word(data: Array, start: int, stop: int) -> int:
+    """Up to eight bytes of a span, the first in the lowest bits."""
+    if start + 8 <= len(data):
+        word = U(load_word(data, start))
+        return word if stop - start >= 8 else word & ((U(1) << U(8 * (stop - start))) - U(1))
+    word = U(0)
+    for i in range(start, stop):
+        word |= U(data[i]) << U(8 * (i - start))
+    return word
+
+
+@inlined
+def mixed(state: int, word: int) -> int:
+    """A hash state after one more word. Its high bits are the well-mixed ones."""
+    product = (U(state) ^ U(word)) * U(0x9E3779B97F4A7C15)
+    return product ^ (product >> U(32))
+
+
+@inlined
+def span_hash(data: Array, start: int, stop: int, seed: int) -> int:
+    state = mixed(seed, stop - start)
+    for i in range(start, stop, 8):
+        state = mixed(state, _word(data, i, stop))
+    return state
+
+
+@inlined
+def spans_equal(data: Array, start: int, stop: int, other: int, other_stop: int) -> bool:
+    if stop - start != other_stop - other:
+        return False
+    differences = U(0)
+    for i in range(0, stop - start, 8):
+        differences |= _word(data, start + i, stop) ^ _word(data, other + i, other_stop)
+    return differences == 0
+
+
+@kernel
+def number_spans(
+    data: Array, starts: Array, stops: Array, seed: int, table: Array, codes: Array, examples: Array
+) -> int:
+    """Number the distinct strings as they appear, and note the first row of each.
+
+    `table` is zeroed, and a power of two long. Returns the count, or -1 if `examples` is too short.
+    """
+    count, mask = 0, U(len(table) - 1)
+    for row in range(len(starts)):
+        start, stop = starts[row], stops[row]
+        slot = (span_hash(data, start, stop, seed) >> U(32)) & mask
+        while table[slot]:
+            example = U(examples[U(table[slot] - 1)])
+            if spans_equal(data, start, stop, starts[example], stops[example]):
+                break
+            slot = (slot + U(1)) & mask
+        if not table[slot]:
+            if count == len(examples):
+                return -1
+            examples[count] = row
+            count += 1
+            table[slot] = count
+        codes[row] = table[slot] - 1
+    return count
+
+
+@kernel
+def sort_keys(data: Array, starts: Array, stops: Array, rows: Array, depth: int, keys: Array) -> None:
+    """Integers that order the rows by seven bytes from `depth` on, and then by the bytes left, up to 8."""
+    for i in range(len(rows)):
+        start, stop = starts[U(rows[i])] + depth, stops[U(rows[i])]
+        left = stop - start if stop - start < 8 else 8
+        key = (U(swap_bytes(_word(data, start, stop))) & ~U(255)) | U(left) if left > 0 else U(0)
+        keys[i] = int64(key ^ (U(1) << U(63)))
+
+
+@kernel
+def find_byte(data: Array, byte: int, places: Array) -> int:
+    """List where the byte occurs, as far as `places` has room. Returns how many were listed."""
+    count = 0
+    for start in range(0, len(data), 8):
+        stop = start + 8 if start + 8 < len(data) else len(data)
+        word = _word(data, start, stop) ^ (U(byte) * U(0x0101010101010101))
+        low_bits = U(0x7F7F7F7F7F7F7F7F)
+        found = ~(((word & low_bits) + low_bits) | word | low_bits)
+        while found and count < len(places):
+            place = start + (trailing_zeros(int64(found)) >> 3)
+            places[count] = place
+            count += place < stop
+            found &= found - U(1)
+    return count
+
+
+@kernel
+def gather_spans(data: Array, starts: Array, stops: Array, places: Array, out: Array) -> None:
+    for row in range(len(starts)):
+        for i in range(U(stops[row] - starts[row])):
+            out[U(places[row]) + i] = data[U(starts[row]) + i]
+
+
+@inlined
+def _is_blank(byte: int) -> bool:
+    return byte == _SPACE or byte == 9 or byte == 11 or byte == 12
+
+
+@kernel
+def split_fields(data: Array, line_starts: Array, line_stops: Array, column_of: Array, out: Array) -> int:
+    """Put the span of each line's field `f` in `out[column_of[f], :, line]`, unless that is -1.
+
+    Blank lines and comments get a start of -1. Returns the first line with too few fields, or -1.
+    """
+    for line in range(len(line_starts)):
+        i, stop = U(line_starts[line]), U(line_stops[line])
+        for field in range(len(column_of)):
+            while i < stop and _is_blank(data[i]):
+                i += U(1)
+            if field == 0 and (i == stop or data[i] == _HASH):
+                out[0, 0, line] = -1
+                break
+            if i == stop:
+                return line
+            start = i
+            while i < stop and (data[i] > _SPACE or not _is_blank(data[i])):
+                i += U(1)
+            if column_of[field] >= 0:
+                out[column_of[field], 0, line], out[column_of[field], 1, line] = start, i
+    return -1
