@@ -376,3 +376,15 @@ def test_retention_with_dates():
         assert (found.overall, found.n_too_young) == (0.5, 1)
     with pytest.raises(ValueError, match="must be a timedelta"):
         fm.retention_rate(user, days, horizon=1)
+
+
+@given(
+    st.lists(st.floats(-1e9, 1e9) | st.floats(0, 1), min_size=1),
+    st.sampled_from(["{}", "{:.3f}", "{:.17f}", "{:.0f}."]),
+)
+def test_decimals_are_read_as_python_reads_them(tmp_path_factory, numbers, form):
+    path = tmp_path_factory.mktemp("trec") / "qrels"
+    texts = [form.format(abs(number)) for number in numbers]
+    path.write_text("".join(f"{q:05} 0 d {text}\n" for q, text in enumerate(texts)))
+    result = fm.evaluate_trec("dcg", path, {f"{q:05}": {"d": 1} for q in range(len(texts))})
+    assert result.per_query["dcg"].tolist() == list(map(float, texts))

@@ -10,13 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._inputs.names import from_objects
-from fastmetrics._inputs.strings import (
-    Encoded,
-    encode_fixed_width,
-    encode_object_array,
-    encode_objects,
-    encode_texts,
-)
+from fastmetrics._inputs.strings import Encoded, encode_fixed_width, encode_object_array, encode_objects
 from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.problems import invalid_parameter
 from fastmetrics._runtime.threads import blocks, concatenate, run_all
@@ -179,8 +173,7 @@ def _from_polars(value: Any, name: str) -> Nullable:
         raise invalid_parameter(f"{name} must be a Polars Series or DataFrame, not a {type(value).__name__}.")
     kind = value.dtype
     if kind == pl.String:
-        nulls = value.is_null().to_numpy() if value.null_count() else None
-        return encode_texts(polars_texts(value), name), nulls
+        value = value.cast(pl.Enum(value.unique().drop_nulls()))
     if value.dtype in (pl.Categorical, pl.Enum):
         codes = value.to_physical()
         if codes.null_count():

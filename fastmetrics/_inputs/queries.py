@@ -22,7 +22,7 @@ class Queries(NamedTuple):
     Attributes:
         ids: each query's id, or None where the queries are the rows of a matrix.
         scores: None if each list is already in order, best first.
-        items: integer item ids, or codes into `item_names`, which are in order if they are `Texts`.
+        items: integer item ids, or codes into `item_names`, which as `Texts` are in order within a query.
         parts, weight: one per query; for labelled rows, a weight per row.
         judged: the offsets and grades of all of each query's judged items, where those are given
             apart from the retrieved ones.

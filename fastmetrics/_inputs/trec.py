@@ -3,7 +3,9 @@
 import gzip
 import itertools
 import os
+import zlib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,14 +15,13 @@ from fastmetrics._inputs.judgements import Grades, JudgedTwiceError, Lists
 from fastmetrics._inputs.names import from_objects
 from fastmetrics._inputs.numbers import FLOAT64, first_row, flat, numeric
 from fastmetrics._inputs.queries import Queries, integer_ids
-from fastmetrics._kernels.spans import split_fields
-from fastmetrics._ordering.grouping import group_by_part
+from fastmetrics._kernels.fields import line_end, plain_decimals, split_fields
+from fastmetrics._ordering.grouping import group_by_part, row_numbers
 from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.problems import invalid_parameter, warn
-from fastmetrics._runtime.threads import materialise, over_blocks
+from fastmetrics._runtime.threads import concatenate, materialise, over_blocks, run_all, segment_blocks
 from fastmetrics._runtime.types import Array, frozen
 
-_LONGEST_NUMBER = 64
 _QUERY_COLUMNS = ("query_id", "qid", "q_id", "topic", "query")
 _DOCUMENT_COLUMNS = ("doc_id", "docid", "docno", "doc", "item")
 
@@ -43,58 +44,53 @@ class _Table(NamedTuple):
     values: Array
 
 
-def _lines(path: str) -> Texts:
+def _content(path: str) -> Array:
     try:
-        with (gzip.open if path.endswith(".gz") else open)(path, "rt", encoding="utf-8-sig") as file:
-            data = file.read().encode()
-    except (UnicodeError, gzip.BadGzipFile, EOFError) as error:
+        data = (
+            np.frombuffer(gzip.decompress(Path(path).read_bytes()), np.uint8)
+            if path.endswith(".gz")
+            else np.fromfile(path, np.uint8)
+        )
+        if data.max(initial=0) > 127:
+            data = np.frombuffer(str(data.data, "utf-8-sig").encode(), np.uint8)
+    except (UnicodeError, gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise ValueError(f"{path} cannot be read as UTF-8 text: {error}") from None
-    return Texts.split(data, ord("\n"), data.count(b"\n") + 1)  # type: ignore[return-value]
+    return frozen(data)
 
 
-def _is_number(text: str) -> bool:
+def _number(text: str) -> float:
     try:
-        return len(text) <= _LONGEST_NUMBER and bool(np.isfinite(float(text.encode())))
+        return float(text.encode())
     except ValueError:
-        return False
-
-
-def _numbers(texts: Texts) -> Array | None:
-    """The texts as floats, if all are finite numbers."""
-    width = int((texts.stops - texts.starts).max(initial=1))
-    if width > _LONGEST_NUMBER:
-        return None
-    try:
-        values = texts.packed(width=width).data.view(f"S{width}").astype(FLOAT64)
-    except ValueError:
-        return None
-    return frozen(values) if np.isfinite(values).all() else None
+        return np.nan
 
 
 def _from_file(path: str, layout: _Layout) -> _Table:
-    lines, wanted = _lines(path), ("query", "document", layout.value_columns[0])
+    data, wanted = _content(path), ("query", "document", layout.value_columns[0])
     column_of = np.array([wanted.index(field) if field in wanted else -1 for field in layout.fields])
 
-    def split(rows: slice) -> Array:
-        spans = np.empty((3, 2, rows.stop - rows.start), np.int64)
-        if (short := split_fields(lines.data, lines.starts[rows], lines.stops[rows], column_of, spans)) >= 0:
-            raise ValueError(
-                f"{path}, line {rows.start + short + 1}: expected the fields {' '.join(layout.fields)}, "
-                f"but found {lines.item(rows.start + short)[:80]!r}."
-            )
-        return spans
+    def malformed(place: int, cause: str) -> ValueError:
+        return ValueError(f"{path}, line {len(data[: place + 1].tobytes().splitlines())}: {cause}.")
 
-    spans = np.concatenate(over_blocks(split, len(lines), row_cost=4), axis=2)
-    used = np.flatnonzero(spans[0, 0] >= 0)
-    spans = spans[:, :, : len(used)] if not len(used) or used[-1] < len(used) else spans[:, :, used]
-    queries, documents, texts = (Texts(lines.data, *ends) for ends in spans)
-    values = _numbers(texts)
-    if values is None:
-        row, text = next(found for found in enumerate(texts.tolist()) if not _is_number(found[1]))
-        raise ValueError(
-            f"{path}, line {used[row] + 1}: the {wanted[2]} {text[:80]!r} is not a finite number."
-        )
-    return _Table(queries, documents, values)
+    def parse(some: slice) -> tuple[Array, ...]:
+        start, stop = (line_end(data, place) if place else 0 for place in (some.start, some.stop))
+        spans = np.empty((3, 2, (stop - start) // (2 * len(column_of)) + 2), np.int64)
+        n_rows, short = split_fields(data, start, stop, column_of, spans)
+        if short >= 0:
+            line = data[short : line_end(data, short)].tobytes().decode()[:80]
+            raise malformed(short, f"expected the fields {' '.join(layout.fields)}, but found {line!r}")
+        texts, values = Texts(data, *spans[2, :, :n_rows]), np.empty(n_rows)
+        plain_decimals(data, texts.starts, texts.stops, values)
+        if len(others := np.flatnonzero(np.isnan(values))):
+            values[others] = list(map(_number, texts[others].tolist()))
+            for row in others[~np.isfinite(values[others])][:1]:
+                raise malformed(
+                    texts.starts[row], f"the {wanted[2]} {texts.item(row)[:80]!r} is not a finite number"
+                )
+        return (*spans[:2, :, :n_rows].reshape(4, n_rows), values)
+
+    *ends, values = map(concatenate, zip(*over_blocks(parse, len(data), table_size=1 << 15), strict=True))
+    return _Table(Texts(data, *ends[:2]), Texts(data, *ends[2:]), frozen(values))
 
 
 def _id_texts(ids: Any, name: str) -> Texts:
@@ -149,11 +145,37 @@ def _table(source: Any, layout: _Layout) -> _Table:
     return _from_columns(_id_texts(queries, name), documents, values, layout)
 
 
+def _by_query(table: _Table, places: Array, n_queries: int) -> Lists:
+    """The documents and values of each query. Those whose place is `n_queries` are left out."""
+    if not len(places):
+        return Lists(np.zeros(n_queries + 1, np.int64), table.documents, table.values)
+    _, offsets, (rows,) = group_by_part(frozen(places), n_queries + 1, [row_numbers(len(places))])
+    order = rows if isinstance(rows, np.ndarray) else slice(None)
+    return Lists(offsets[:-1], table.documents[order], frozen(table.values[order]))
+
+
+def _numbered(*sides: Lists) -> tuple[list[Lists], Texts]:
+    """The lists with their documents as places in a list of names that is sorted within each query."""
+
+    def in_block(some: slice) -> tuple[Texts, list[Array]]:
+        pieces = [side.items[side.offsets[some.start] : side.offsets[some.stop]].packed() for side in sides]
+        names, ranks = Texts.joined(pieces).ranks()
+        return names, np.split(ranks, [len(pieces[0])])
+
+    names, ranks = zip(*run_all(in_block, segment_blocks(sides[0].offsets + sides[1].offsets)), strict=True)
+    shifts = np.cumsum([0, *map(len, names[:-1])])
+    return [
+        side._replace(
+            items=frozen(concatenate([some[i] + shift for some, shift in zip(ranks, shifts, strict=True)]))
+        )
+        for i, side in enumerate(sides)
+    ], Texts.joined(names)
+
+
 def trec_queries(qrels: Any, run: Any) -> Queries:
     """A query for each one that is judged, in the order of the ids. The run's others are left out."""
     judged, listed = _table(qrels, _QRELS), _table(run, _RUN)
-    n_judged = len(judged.values)
-    if not n_judged:
+    if not len(judged.values):
         raise ValueError("qrels holds no judgements.")
     judged_names, judged_queries = judged.queries.factorize()
     listed_names, listed_queries = listed.queries.factorize()
@@ -165,16 +187,10 @@ def trec_queries(qrels: Any, run: Any) -> Queries:
     )
     if listed_places.min(initial=len(ids)) == len(ids):
         warn("No query of the run is in qrels, so every query counts as 0.")
-    names, documents = Texts.joined([judged.documents.packed(), listed.documents.packed()]).ranks()
-
-    def by_query(places: Array, items: Array, values: Array) -> Lists:
-        if not len(places):
-            return Lists(np.zeros(len(ids) + 1, np.int64), items, values)
-        _, offsets, columns = group_by_part(frozen(places), len(ids) + 1, [items, values])
-        return Lists(offsets[:-1], *columns)
-
-    truth = by_query(judged_places[judged_queries], documents[:n_judged], judged.values)
-    found = by_query(listed_places[listed_queries], documents[n_judged:], listed.values)
+    (truth, found), names = _numbered(
+        _by_query(judged, judged_places[judged_queries], len(ids)),
+        _by_query(listed, listed_places[listed_queries], len(ids)),
+    )
     try:
         grades = Grades(found, truth, found.offsets)[0 : int(found.offsets[-1])]
     except JudgedTwiceError as error:

@@ -75,6 +75,24 @@ def load_word(_: Any, array: Any, start: Any) -> Lowering:
     return types.uint64(array, types.int64), lower
 
 
+@intrinsic
+def folded_product(_: Any, a: Any, b: Any) -> Lowering:
+    """The high half of the 128-bit product XOR its low half, which mixes every bit into every other."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        wide = ir.IntType(128)
+        product = builder.mul(*(builder.zext(value, wide) for value in args))
+        return builder.trunc(builder.xor(product, builder.lshr(product, wide(64))), _INT64)
+
+    return types.uint64(types.uint64, types.uint64), lower
+
+
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Lowering:
+    """`a * b + c`, rounded once."""
+    return types.float64(*[types.float64] * 3), lambda context, builder, signature, args: builder.fma(*args)
+
+
 def _unary(result: Any, argument: Any, emit: Callable[[Any, Any], Any]) -> Any:
     def typed(_: Any, value: Any) -> Lowering:
         return result(argument), lambda context, builder, signature, args: emit(builder, args[0])

@@ -9,7 +9,7 @@ from fastmetrics._runtime.types import Array
 @inlined
 def _slot(item: int, seed: int, mask: int, table: Array, judged: Array, first: int) -> int:
     """Where the item is in the table, or would go. Entries up to `first` are from earlier lists."""
-    slot = (mixed(seed, item) >> U(32)) & mask
+    slot = mixed(seed, item) & mask
     while table[slot] > first and judged[U(table[slot] - 1)] != item:
         slot = (slot + U(1)) & mask
     return slot

@@ -25,7 +25,7 @@ DCG, HITS, PRECISION_SUM, RECIPROCAL_RANK, ANY_HIT, IDEAL_DCG, RELEVANT, SHOWN =
 N_RUNNING = IDEAL_DCG + 1
 MAX_GRADE = 31
 
-_COUNTING_LIMIT = 64
+_FEW, _COUNTING_LIMIT = 6, 64
 _MAGNITUDE = (1 << 63) - 1
 
 
@@ -95,6 +95,17 @@ def _order(kept: Array, rows: Array, n: int, ranked: Array, space: tuple[Array, 
             at_least |= mask_at_least(kept, first, kept[i]) << first
         ahead = (above | (at_least & ((1 << int64(i)) - 1))) & int64(~U(0) >> U(64 - n))
         ranked[U(count_ones(ahead))] = rows[i]
+
+
+@inlined
+def _order_few(values: Array, start: int, n: int, ranked: Array) -> int:
+    """Like `_order`, for lists so short that copying them for the vector unit would cost more."""
+    for i in range(U(start), U(start + n)):
+        ahead = 0
+        for j in range(U(start), U(start + n)):
+            ahead += (values[j] > values[i]) | ((values[j] == values[i]) & (j < i))
+        ranked[U(ahead)] = i
+    return n
 
 
 @kernel
@@ -219,6 +230,12 @@ def query_statistics(
 
         ideal_depth = _smaller(deepest_ideal, n_truth)
         total, place = 0.0, 0
+        if gain_of is not None and n_truth <= _FEW:
+            _order_few(truth, truth_start, n_truth, ranked)
+            for i in range(U(ideal_depth)):
+                total += _gain(truth, ranked[i], gain_of) * discounts[i]
+                running[i + U(1), IDEAL_DCG] = total
+            place = ideal_depth
         if gain_of is not None:
             grade = len(gain_of) - 1
             while grade > 0 and place < ideal_depth:
@@ -242,6 +259,8 @@ def query_statistics(
         if scores is None:
             # Only the items with a grade are walked; `rows` holds their ranks.
             listed = depth = _graded_ranks(grades, start, depth, rows, ranked)
+        elif n <= _FEW:
+            listed = _order_few(scores, start, n, ranked)
         else:
             listed = _rank_top(scores, start, n, depth, kept, rows, ranked, space) if depth else 0
         dcg = hits = precision_sum = reciprocal_rank = 0.0

@@ -1,11 +1,9 @@
 """Loops over spans of a byte buffer: `data[starts[i] : stops[i]]` is string `i`."""
 
-from fastmetrics._kernels.bits import load_word, swap_bytes, trailing_zeros
+from fastmetrics._kernels.bits import folded_product, load_word, swap_bytes, trailing_zeros
 from fastmetrics._kernels.casts import U, int64
 from fastmetrics._runtime.jit import inlined, kernel
 from fastmetrics._runtime.types import Array
-
-_SPACE, _HASH = 32, 35
 
 
 @inlined
@@ -22,9 +20,8 @@ def _word(data: Array, start: int, stop: int) -> int:
 
 @inlined
 def mixed(state: int, word: int) -> int:
-    """A hash state after one more word. Its high bits are the well-mixed ones."""
-    product = (U(state) ^ U(word)) * U(0x9E3779B97F4A7C15)
-    return product ^ (product >> U(32))
+    """A hash state after one more word."""
+    return folded_product(U(state) ^ U(word), U(0x9E3779B97F4A7C15))
 
 
 @inlined
@@ -56,7 +53,7 @@ def number_spans(
     count, mask = 0, U(len(table) - 1)
     for row in range(len(starts)):
         start, stop = starts[row], stops[row]
-        slot = (span_hash(data, start, stop, seed) >> U(32)) & mask
+        slot = span_hash(data, start, stop, seed) & mask
         while table[slot]:
             example = U(examples[U(table[slot] - 1)])
             if spans_equal(data, start, stop, starts[example], stops[example]):
@@ -104,32 +101,3 @@ def gather_spans(data: Array, starts: Array, stops: Array, places: Array, out: A
     for row in range(len(starts)):
         for i in range(U(stops[row] - starts[row])):
             out[U(places[row]) + i] = data[U(starts[row]) + i]
-
-
-@inlined
-def _is_blank(byte: int) -> bool:
-    return byte == _SPACE or byte == 9 or byte == 11 or byte == 12
-
-
-@kernel
-def split_fields(data: Array, line_starts: Array, line_stops: Array, column_of: Array, out: Array) -> int:
-    """Put the span of each line's field `f` in `out[column_of[f], :, line]`, unless that is -1.
-
-    Blank lines and comments get a start of -1. Returns the first line with too few fields, or -1.
-    """
-    for line in range(len(line_starts)):
-        i, stop = U(line_starts[line]), U(line_stops[line])
-        for field in range(len(column_of)):
-            while i < stop and _is_blank(data[i]):
-                i += U(1)
-            if field == 0 and (i == stop or data[i] == _HASH):
-                out[0, 0, line] = -1
-                break
-            if i == stop:
-                return line
-            start = i
-            while i < stop and (data[i] > _SPACE or not _is_blank(data[i])):
-                i += U(1)
-            if column_of[field] >= 0:
-                out[column_of[field], 0, line], out[column_of[field], 1, line] = start, i
-    return -1

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastmetrics._kernels.spans import find_byte, gather_spans, number_spans, sort_keys
 from fastmetrics._ordering.ranges import sort_each
-from fastmetrics._runtime.threads import blocks, over_blocks, run_all, segment_blocks
+from fastmetrics._runtime.threads import blocks, concatenate, over_blocks, run_all, segment_blocks
 from fastmetrics._runtime.types import Array, frozen
 
 # Unknown to whoever wrote the text, so that no input can be made to collide. Results do not depend on it.
@@ -52,7 +52,7 @@ class Texts:
     def joined(cls, several: Sequence["Texts"]) -> Self:
         shifts = np.cumsum([0, *(len(texts.data) for texts in several[:-1])])
         return cls(
-            np.concatenate([texts.data for texts in several]),
+            concatenate([texts.data for texts in several]),
             np.concatenate([texts.starts + shift for texts, shift in zip(several, shifts, strict=True)]),
             np.concatenate([texts.stops + shift for texts, shift in zip(several, shifts, strict=True)]),
         )
