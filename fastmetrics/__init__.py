@@ -10,6 +10,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+_NEED_SKLEARN = (
+    "sklearn",
+    *(f"fastmetrics.integrations.{m}" for m in ("validation", "model_curves", "splitters")),
+)
+
 
 @functools.cache
 def _homes() -> dict[str, tuple[str, str]]:
@@ -25,7 +30,7 @@ def __getattr__(name: str) -> Any:
     if name == "__all__":
         with_sklearn = find_spec("sklearn") is not None
         return sorted(
-            name for name, (home, _) in _homes().items() if with_sklearn or not home.startswith("sklearn")
+            name for name, (home, _) in _homes().items() if with_sklearn or not home.startswith(_NEED_SKLEARN)
         )
     if name == "__version__":
         return import_module("fastmetrics._runtime.version").VERSION
@@ -36,8 +41,8 @@ def __getattr__(name: str) -> Any:
     module, attribute = _homes()[name]
     if module == __name__:
         return import_module(f"{module}.{attribute}")
-    if module.startswith("sklearn"):
-        import_module("fastmetrics._runtime.problems").require(module, "scikit-learn", name)
+    if module.startswith(_NEED_SKLEARN):
+        import_module("fastmetrics._runtime.problems").require("sklearn", "scikit-learn", name)
     globals()[name] = getattr(import_module(module), attribute)
     return globals()[name]
 

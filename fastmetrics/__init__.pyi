@@ -20,7 +20,7 @@ from sklearn.metrics import (
     silhouette_score as silhouette_score,
 )
 
-from fastmetrics import cluster as cluster, pairwise as pairwise
+from fastmetrics import cluster as cluster, pairwise as pairwise, plot as plot
 from fastmetrics._runtime.problems import UndefinedMetricWarning as UndefinedMetricWarning
 from fastmetrics._runtime.threads import (
     get_num_threads as get_num_threads,
@@ -28,7 +28,7 @@ from fastmetrics._runtime.threads import (
     set_num_threads as set_num_threads,
 )
 from fastmetrics.evaluation.evaluate import evaluate as evaluate
-from fastmetrics.evaluation.folds import FoldScores as FoldScores, score_folds as score_folds
+from fastmetrics.evaluation.folds import score_folds as score_folds
 from fastmetrics.evaluation.lists import evaluate_top_k as evaluate_top_k, evaluate_trec as evaluate_trec
 from fastmetrics.evaluation.result import Result as Result
 from fastmetrics.evaluation.retention import Retention as Retention, retention_rate as retention_rate
@@ -152,3 +152,26 @@ from fastmetrics.metrics.thresholds import (
 from fastmetrics.metrics.user_auc import grouped_roc_auc_score as grouped_roc_auc_score
 
 __version__: str
+from fastmetrics.evaluation.compare import compare as compare, compare_models as compare_models
+from fastmetrics.evaluation.comparisons import Comparison as Comparison, ModelComparison as ModelComparison
+from fastmetrics.evaluation.diagnosis import Diagnosis as Diagnosis, diagnose as diagnose
+from fastmetrics.evaluation.fold_statistics import (
+    FoldScores as FoldScores,
+    ScoreSummary as ScoreSummary,
+    compare_folds as compare_folds,
+    summarize as summarize,
+)
+from fastmetrics.integrations.model_curves import (
+    ScoreCurve as ScoreCurve,
+    learning_curve as learning_curve,
+    validation_curve as validation_curve,
+)
+from fastmetrics.integrations.repeats import repeat_experiment as repeat_experiment
+from fastmetrics.integrations.splitters import (
+    LeaveLastOut as LeaveLastOut,
+    train_valid_test_split as train_valid_test_split,
+)
+from fastmetrics.integrations.validation import (
+    cross_val_score as cross_val_score,
+    cross_validate as cross_validate,
+)

@@ -20,6 +20,8 @@ def forms(name):
         return ["queries"]
     if any(part in name for part in MULTILABEL_ONLY):
         return ["multilabel"]
+    if definition.response == "given":
+        return ["real"]
     if definition.response == "value":
         return ["real"] if "multioutput" not in definition.option_names else ["real", "outputs"]
     if definition.response == "class":

@@ -77,3 +77,11 @@ def tie_averaged_ndcg(grades, scores, k):
     dcg = (np.bincount(tie, grades) / sizes).repeat(sizes) @ discounts
     ideal = np.sort(grades)[::-1] @ discounts
     return dcg / ideal if ideal else 0.0
+
+
+def delong_covariance(y, a, b):
+    """The covariance of two AUCs, from the table of all (positive, negative) pairs."""
+    wins = [(np.sign(s[y == 1][:, None] - s[y == 0]) + 1) / 2 for s in (a, b)]
+    return sum(
+        np.cov(wins[0].mean(axis), wins[1].mean(axis))[0, 1] / wins[0].shape[1 - axis] for axis in (0, 1)
+    )

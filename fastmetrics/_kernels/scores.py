@@ -4,7 +4,9 @@ A key is the score's ordered bits, less the sign, shifted up to make room for th
 kept in *runs* of one sign. Runs never split a tie, and a part's runs go from low scores to high.
 """
 
-from fastmetrics._kernels.bits import choose
+import math
+
+from fastmetrics._kernels.bits import choose, prefetch
 from fastmetrics._kernels.casts import U, float64, int64
 from fastmetrics._kernels.partition import ordered
 from fastmetrics._runtime.jit import inlined, kernel
@@ -129,6 +131,7 @@ def list_thresholds(
     negative: Array,
     magnitude: int,
     above: Array,
+    spacing: tuple[float, float],
     ends: Array,
     false_positives: Array | None,
     true_positives: Array,
@@ -136,6 +139,9 @@ def list_thresholds(
 ) -> None:
     """List each score that has weight, with the weight at or above it. A run's list ends before
     `ends[run]` and is in ascending order. Without output arrays, put each list's length in `ends`.
+
+    A score is left out, unless it ends its run, until more negatives or positives than `spacing`
+    allows have passed.
     """
     sign = 1 << (8 * keys.itemsize - 1)
     for run in range(len(edges) - 1):
@@ -144,6 +150,7 @@ def list_thresholds(
         high_bits = -sign if negative[run] else 0
         place = 0 if false_positives is None else ends[run]
         has_weight = False
+        listed_negatives, listed_positives = -math.inf, -math.inf
         for step in range(stop - start):
             i = stop - U(1) - step
             mass = 1.0 if weight is None else weight[i]
@@ -151,8 +158,11 @@ def list_thresholds(
             positives += positive
             negatives += mass - positive
             has_weight |= mass != 0
-            if _ends_tie(keys, i, start) and has_weight:
-                has_weight = False
+            far = (abs(negatives - listed_negatives) >= spacing[0]) | (
+                abs(positives - listed_positives) >= spacing[1]
+            )
+            if _ends_tie(keys, i, start) and has_weight and (far or i == start):
+                has_weight, listed_negatives, listed_positives = False, negatives, positives
                 place -= 1
                 if false_positives is not None:
                     false_positives[U(place)], true_positives[U(place)] = negatives, positives
@@ -160,3 +170,52 @@ def list_thresholds(
                     score_bits[U(place)] = ordered(key, magnitude)
         if false_positives is None:
             ends[run] = -place
+
+
+@kernel
+def mark_ties(keys: Array, edges: Array, marks: Array) -> None:
+    """Each row's label, plus 2 if the row before it has the same score."""
+    for run in range(len(edges) - 1):
+        start = U(edges[run])
+        for i in range(start, U(edges[run + 1])):
+            marks[i] = (keys[i] & 1) + (0 if _ends_tie(keys, i, start) else 2)
+
+
+@kernel
+def square_placements(
+    keys: Array, edges: Array, above: Array, totals: Array, rows: Array | None, held: Array, squares: Array
+) -> None:
+    """Per run and class: the sum of squares of DeLong's placements, less their mean.
+
+    A row's placement is the share of the other class that it is in the right order with.
+    `totals[run]` has its segment's negatives, positives and AUC. With `rows`, what is squared is the
+    difference from `held[row]`, which it then replaces.
+    """
+    for run in range(len(edges) - 1):
+        start, stop = U(edges[run]), U(edges[run + 1])
+        negatives, positives = above[run, 0], above[run, 1]
+        per_negative, per_positive, area = 1 / totals[run, 0], 1 / totals[run, 1], totals[run, 2]
+        negative_squares = positive_squares = tied_positives = tied = 0.0
+        for step in range(stop - start):
+            i = stop - U(1) - step
+            tied_positives += keys[i] & 1
+            tied += 1
+            if _ends_tie(keys, i, start):
+                tied_negatives = tied - tied_positives
+                of_negative = (positives + tied_positives / 2) * per_positive - area
+                of_positive = 1 - (negatives + tied_negatives / 2) * per_negative - area
+                if rows is None:
+                    negative_squares += tied_negatives * of_negative * of_negative
+                    positive_squares += tied_positives * of_positive * of_positive
+                else:
+                    prefetch(held, int64(rows[i - U(32) if i >= U(32) else i]))
+                    for j in range(i, i + U(tied)):
+                        label, row = float64(keys[j] & 1), U(rows[j])
+                        gap = choose(label > 0, of_positive, of_negative) - held[row]
+                        held[row] = gap
+                        positive_squares += label * gap * gap
+                        negative_squares += (1 - label) * gap * gap
+                negatives += tied_negatives
+                positives += tied_positives
+                tied = tied_positives = 0.0
+        squares[run, 0], squares[run, 1] = negative_squares, positive_squares

@@ -1,7 +1,8 @@
 """Sorting labelled scores within segments, and the sweeps over the result."""
 
+import copy
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,12 +58,16 @@ class SortedScores:
     Attributes:
         negatives, positives: the weight of each class in each segment.
         wins: the weight of the (positive, negative) pairs in the right order, a tie counting half.
+        carried: the sorted `weight`, if it was of integers, which travel along and weigh nothing.
     """
 
     def __init__(self, scores: Blockwise, labels: Blockwise, weight: Blockwise | None, offsets: Array):
         self.dtype = scores.dtype
         self.keys = np.empty(len(scores), f"i{scores.dtype.itemsize}")
-        self.weight = None if weight is None else np.empty(len(scores))
+        self._payload = None if weight is None else np.empty(len(scores), weight.dtype)
+        weighs = weight is None or weight.dtype.kind == "f"
+        self.weight: Array | None = self._payload if weighs else None
+        self.carried: Any = None if weighs else self._payload
         self._magnitude = magnitude_mask(scores.dtype)
         self._source = scores, labels, weight
         if len(scores) <= _PARTITION_FROM:
@@ -80,8 +85,8 @@ class SortedScores:
         largest = kernels.pack_scores(as_bits(scores[rows]), self._magnitude, labels[rows], keys)
         if largest >= _INFINITY_BITS[keys.itemsize]:
             raise NotFiniteError
-        if weight is not None and self.weight is not None:
-            scatter(as_bits(weight[rows]), buckets, cursors.copy(), as_bits(self.weight))
+        if weight is not None and self._payload is not None:
+            scatter(as_bits(weight[rows]), buckets, cursors.copy(), as_bits(self._payload))
         scatter(frozen(keys), buckets, cursors, self.keys)
 
     def _pack_short(self, offsets: Array, end: int | None = None) -> _Stretch:
@@ -137,10 +142,10 @@ class SortedScores:
         if self._uniform is not None:
             for run in np.flatnonzero(self._uniform[runs]).tolist():
                 if done < run:
-                    sort_each(self.keys, self.weight, edges[done : run + 1], tag=1)
+                    sort_each(self.keys, self._payload, edges[done : run + 1], tag=1)
                 done = run + 1
         if done < len(edges) - 1:
-            sort_each(self.keys, self.weight, edges[done:], tag=1)
+            sort_each(self.keys, self._payload, edges[done:], tag=1)
 
     def _count(self, *, sort: bool) -> None:
         run_totals = np.empty((len(self.edges) - 1, 3))
@@ -166,7 +171,36 @@ class SortedScores:
         )
         return np.add.reduceat(sums, self.first_run[:-1])
 
-    def thresholds(self) -> Thresholds:
+    def reweighted(self, weight: Array) -> "SortedScores":
+        """The same order with other weights, given in sorted order."""
+        other = copy.copy(self)
+        other.weight = weight
+        other._count(sort=False)
+        return other
+
+    @property
+    def offsets(self) -> Array:
+        return self.edges[self.first_run]
+
+    def tie_marks(self) -> Array:
+        marks = np.empty(len(self.keys), np.uint8)
+        self._sweep(lambda _, edges: kernels.mark_ties(self.keys, edges, marks))
+        return marks
+
+    def placement_squares(self, held: Array | None) -> Array:
+        """Per segment, what `square_placements` gives."""
+        areas = self.wins / (self.negatives * self.positives)
+        totals = np.stack([self.negatives, self.positives, areas], axis=1).repeat(np.diff(self.first_run), 0)
+        squares, rows = np.empty((len(totals), 2)), None if held is None else self.carried
+        self._sweep(
+            lambda runs, edges: kernels.square_placements(
+                self.keys, edges, self.above[runs], totals[runs], rows, held, squares[runs]
+            )
+        )
+        return np.add.reduceat(squares, self.first_run[:-1])
+
+    def thresholds(self, spacing: tuple[float, float] = (0.0, 0.0)) -> Thresholds:
+        """`spacing` thins the table to about one score for so many negatives or positives."""
         ends = np.zeros(len(self.edges), np.int64)
 
         def fill(*outputs: Array | None) -> None:
@@ -178,6 +212,7 @@ class SortedScores:
                     self.negative[runs],
                     self._magnitude,
                     self.above[runs],
+                    spacing,
                     ends[1:][runs],
                     *outputs,
                 )

@@ -8,6 +8,7 @@ import numpy as np
 from fastmetrics._inputs.batch import Batch
 from fastmetrics._inputs.labels import WrongGuessError
 from fastmetrics._runtime.types import Array
+from fastmetrics._states.resampling import Resampler, Units
 
 Outcome = TypeVar("Outcome")
 
@@ -20,6 +21,10 @@ class Partial:
 
         Ours keep their numbers. The other's part `i` becomes `places[i]`, or stays if that is None.
         """
+        raise NotImplementedError
+
+    def resampler(self, units: Units) -> Resampler:
+        """Replicates of this state, which has a part for each atom of the units."""
         raise NotImplementedError
 
 
@@ -37,6 +42,14 @@ class Summary:
     def finish(self, partial: Any) -> Any:
         """The state for all the batches merged into `partial`."""
         return partial
+
+    def resampler(self, batch: Batch, state: Any, units: Units) -> Resampler:
+        """Bootstrap replicates of `state`, which is what the batch gave."""
+        return proved(self.summarise, units.split(batch)).resampler(units)
+
+    def cell_resampler(self, batch: Batch, state: Any) -> Resampler | None:
+        """Replicates of unweighted rows straight from seeds, if the state alone can give them."""
+        return None
 
     @property
     def family(self) -> Hashable:

@@ -17,7 +17,9 @@ from fastmetrics._ordering.grouping import factorize
 from fastmetrics._runtime.problems import check_table_size
 from fastmetrics._runtime.threads import over_blocks
 from fastmetrics._runtime.types import Array, frozen
-from fastmetrics._states.base import Summary
+from fastmetrics._states.base import Summary, proved
+from fastmetrics._states.resampled_counts import by_cell, by_unit
+from fastmetrics._states.resampling import Resampler, Units
 from fastmetrics._states.tables import INTEGER_LIMIT, Pairs, Tallies, check_key_space
 
 # Adds some rows to a table: (rows, their weights, table, marks for the cells that were seen).
@@ -180,6 +182,14 @@ def _count_multilabel(batch: Batch) -> Tallies:
     return Tallies(np.arange(n_labels), batch.n_parts, np.arange(size), table[:size], mass, table[size:, :2])
 
 
+def rows_right(batch: Batch) -> Callable[[slice], Array]:
+    """Tells for a block whether each row is predicted wholly right. The labels must be proved."""
+    if batch.multilabel:
+        return lambda rows: ~match_rows(batch, rows)[:, 1:].any(axis=1)
+    _, true, pred = shared_codes(batch.true_labels, batch.pred_labels)
+    return lambda rows: true[rows] == pred[rows]
+
+
 @dataclass(frozen=True)
 class Counting(Summary):
     """Counts true against predicted labels. Either state that it gives has `.tallies`.
@@ -219,6 +229,15 @@ class Counting(Summary):
     def partial(self, batch: Batch) -> Pairs | Tallies:
         state = self.summarise(batch)
         return state if self.pairs else state.tallies
+
+    def resampler(self, batch: Batch, state: Any, units: Units) -> Resampler:
+        return by_unit(proved(self.partial, units.split(batch)), units)
+
+    def cell_resampler(self, batch: Batch, state: Pairs | Tallies) -> Resampler | None:
+        if batch.multilabel:
+            return None
+        pairs: Any = state if isinstance(state, Pairs) else proved(PAIRS.summarise, batch)
+        return by_cell(pairs, margins=not self.pairs, keep_total=True)
 
 
 TALLIES, PAIRS = Counting(pairs=False), Counting(pairs=True)

@@ -8,7 +8,8 @@ import numpy as np
 from fastmetrics._inputs.batch import Batch
 from fastmetrics._runtime.threads import concatenate, materialise
 from fastmetrics._runtime.types import Array, Blockwise, Mapped, frozen
-from fastmetrics._states.base import Partial, Summary, require_same_width
+from fastmetrics._states.base import Partial, Summary, proved, require_same_width
+from fastmetrics._states.resampling import Resampler, Units, one_at_a_time
 
 Chunk = dict[str, Array]
 _JOIN_BELOW = 1 << 16
@@ -69,6 +70,12 @@ class KeepsRows(Summary):
 
     def finish(self, partial: KeptRows) -> Any:
         return self.summarise(self.all_rows(partial))
+
+    def resampler(self, batch: Batch, state: Any, units: Units) -> Resampler:
+        weight = 1.0 if batch.weight is None else materialise(batch.weights)
+        return one_at_a_time(
+            lambda counts: proved(self.summarise, batch.replace(weight=frozen(counts[units.codes] * weight)))
+        )
 
     def all_rows(self, partial: KeptRows) -> Batch:
         columns = dict(join_chunks(partial.chunks))

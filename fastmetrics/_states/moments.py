@@ -15,6 +15,7 @@ from fastmetrics._kernels.sums import example_rows, moment_terms, moment_totals
 from fastmetrics._runtime.threads import blocks, over_blocks
 from fastmetrics._runtime.types import Array
 from fastmetrics._states.base import Partial, Summary, placed, require_same_width
+from fastmetrics._states.resampling import Resampler, Units
 from fastmetrics._states.sums import RowValues, Sums, sum_rows
 
 # A centre this many variances from the mean costs 7 bits of the result, and is moved.
@@ -117,6 +118,19 @@ class Spread(Summary):
                     break
                 centre = centre + offset
         return moments
+
+    def resampler(self, batch: Batch, state: Moments, units: Units) -> Resampler:
+        about_centres = self.values(batch, state.centre)
+        sums = sum_rows(about_centres, units.split(batch)).resampler(units)
+
+        def replicates(counts: Array) -> Moments:
+            moments = Moments.about(state.centre.repeat(counts.shape[1], axis=0), sums.state(counts))
+            # A replicate's target can be constant, and rounding must not pass for its spread.
+            constant = np.abs(moments.spread[:, 0]) < 1e-13 * np.abs(moments.second[:, 0])
+            moments.first[:, 0][constant] = moments.second[:, 0][constant] = 0
+            return moments
+
+        return Resampler(replicates, sums.cells)
 
 
 SPREAD = Spread()

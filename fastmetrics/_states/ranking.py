@@ -18,9 +18,10 @@ from fastmetrics._ordering.ranges import sort_each
 from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.threads import run_all, segment_blocks
 from fastmetrics._runtime.types import Array, Blockwise, frozen
-from fastmetrics._states.base import Summary
+from fastmetrics._states.base import Summary, proved
 from fastmetrics._states.conventions import Rules
-from fastmetrics._states.units import KeptUnits, UnitScores
+from fastmetrics._states.resampling import Resampler, Units
+from fastmetrics._states.units import KeptUnits, UnitScores, UnitTotals
 
 NO_CUTOFF = 1 << 62
 _POWERS_OF_TEN = 10 ** np.arange(20, dtype=np.uint64)
@@ -211,6 +212,19 @@ class UnitSummary(Summary):
 
     def finish(self, partial: KeptUnits) -> UnitScores:
         return partial.scores(self.measures)
+
+    def by_cluster(self, split: Batch, state: UnitScores) -> UnitTotals:
+        """The totals for a batch whose parts are clusters. `state` is what it gave without them."""
+        scores = proved(self.summarise, split)
+        if len(scores.values) != len(state.values):
+            raise ValueError("cluster must be constant within a query, because queries are drawn whole.")
+        return scores.summed(scores.parts, scores.n_parts)
+
+    def resampler(self, batch: Batch, state: UnitScores, units: Units) -> Resampler:
+        """Without clusters, the units are of the state's queries rather than the batch's rows."""
+        if units.clustered:
+            return self.by_cluster(units.split(batch), state).resampler(units)
+        return state.summed(units.atoms.codes, len(units.atoms.parts)).resampler(units)
 
 
 @dataclass(frozen=True)

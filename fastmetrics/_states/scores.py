@@ -1,7 +1,8 @@
 """The order of the scores: the state of ROC AUC, average precision and every curve."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -11,7 +12,12 @@ from fastmetrics._ordering.grouping import group_by_part, row_numbers
 from fastmetrics._ordering.scores import NotFiniteError, SortedScores
 from fastmetrics._runtime.threads import materialise, over_blocks
 from fastmetrics._runtime.types import Array, Blockwise, Mapped, frozen
+from fastmetrics._states.base import proved
 from fastmetrics._states.kept import Chunk, KeepsRows
+from fastmetrics._states.resampled_scores import SweptReplicates
+from fastmetrics._states.resampling import Resampler, Units, one_at_a_time
+
+_READS = ("wins", "precisions", "thresholds")
 
 
 @dataclass(slots=True)
@@ -19,9 +25,10 @@ class Curves:
     """Sorted scores with a segment for each (curve, part), curve by curve.
 
     Binary input has one curve; a score matrix has one for each class or ordered pair of classes.
+    `order` is a `SortedScores`, or something that gives the same totals for each segment.
     """
 
-    order: SortedScores
+    order: Any
     n_parts: int
     dtype: np.dtype[Any]
     binary: bool
@@ -101,28 +108,65 @@ class ScoreOrder(KeepsRows):
     Attributes:
         layout: what a score matrix becomes: a curve for each of its `"columns"`, one `"pooled"`
             curve, or a curve for each of the ordered `"pairs"` of classes.
+        reads: the most that a formula asks of the order: its `"wins"`, its `"precisions"`, or a
+            table of all its `"thresholds"`.
     """
 
     layout: Literal["columns", "pooled", "pairs"] = "columns"
+    reads: str = "thresholds"
+
+    @property
+    def family(self) -> Hashable:
+        return ScoreOrder, self.layout
+
+    def join(self, other: Self) -> Self:
+        return max(self, other, key=lambda order: _READS.index(order.reads))
 
     def summarise(self, batch: Batch) -> Curves:
+        return self._sorted(batch, batch.weights)
+
+    def with_rows(self, batch: Batch) -> Curves:
+        """The unweighted order, which carries each row's number."""
+        return proved(lambda batch: self._sorted(batch, row_numbers(batch.n_rows)), batch)
+
+    def resampler(self, batch: Batch, state: Curves, units: Units) -> Resampler:
+        curves = self.with_rows(batch)
+        order, rows = curves.order, curves.order.carried
+        codes = materialise(Mapped(rows, units.codes.dtype, units.codes.take))
+        weight = (
+            None
+            if batch.weight is None
+            else materialise(Mapped(rows, float, materialise(batch.weights).take))
+        )
+        if self.reads == "thresholds":
+            mass = 1.0 if weight is None else weight
+            return one_at_a_time(lambda counts: replace(curves, order=order.reweighted(counts[codes] * mass)))
+        marks, offsets = order.tie_marks(), order.offsets
+
+        def replicates(counts: Array) -> Curves:
+            swept = SweptReplicates(marks, codes, weight, offsets, counts, self.reads == "precisions")
+            return replace(curves, order=swept, n_parts=curves.n_parts * counts.shape[1])
+
+        return Resampler(replicates, 8 * len(offsets))
+
+    def _sorted(self, batch: Batch, payload: Blockwise | None) -> Curves:
         if is_binary(batch):
             columns = [as_sortable(binary_scores(batch)), batch.positives]
-            columns += [] if batch.weight is None else [batch.weights]
+            columns += [] if payload is None else [payload]
             _, offsets, (scores, labels, *weight) = group_by_part(batch.parts, batch.n_parts, columns)
             order = sort_scores(batch, scores, labels, weight[0] if weight else None, offsets)
             return Curves(order, batch.n_parts, batch.scores.dtype, binary=True)
         pairs = self.layout == "pairs" and not batch.multilabel
-        arranged = self._pairs(batch) if pairs else self._columns(batch)
+        arranged = self._pairs(batch, payload) if pairs else self._columns(batch, payload)
         return Curves(
             sort_scores(batch, *arranged), batch.n_parts, batch.scores.dtype, binary=False, pairs=pairs
         )
 
-    def _columns(self, batch: Batch) -> tuple[Array, Array, Array | None, Array]:
+    def _columns(self, batch: Batch, payload: Blockwise | None) -> tuple[Array, Array, Array | None, Array]:
         labels, scores = one_hot(batch), as_sortable(batch.scores)
         n_rows, width = batch.scores.shape
         offsets, order = _grouped_rows(batch.parts, batch.n_parts, n_rows)
-        weight = None if batch.weight is None else _taken(batch.weights, order)
+        weight = None if payload is None else _taken(payload, order)
         if self.layout == "pooled":
             weight = None if weight is None else frozen(weight.repeat(width))
             return (
@@ -135,7 +179,7 @@ class ScoreOrder(KeepsRows):
         weight = None if weight is None else frozen(np.tile(weight, width))
         return _by_column(scores, order), _by_column(labels, order), weight, offsets
 
-    def _pairs(self, batch: Batch) -> tuple[Array, Array, Array | None, Array]:
+    def _pairs(self, batch: Batch, payload: Blockwise | None) -> tuple[Array, Array, Array | None, Array]:
         """Curve (a, b) is column a's scores for the rows of class a, as positives, and of class b."""
         classes, codes = batch.classes
         width, n_parts, n_rows = len(classes), batch.n_parts, batch.n_rows
@@ -154,7 +198,7 @@ class ScoreOrder(KeepsRows):
             Mapped(places, as_sortable(batch.scores).dtype, _by_column(as_sortable(batch.scores), order).take)
         )
         labels = frozen(np.tile(np.array([1, 0], np.int8), len(a)).repeat(lengths.ravel()))
-        weight = None if batch.weight is None else frozen(_taken(batch.weights, order)[places % n_rows])
+        weight = None if payload is None else frozen(_taken(payload, order)[places % n_rows])
         batch.refuse_non_finite("score")
         return scores, labels, weight, np.append(0, ends[1::2])
 

@@ -14,6 +14,7 @@ from fastmetrics._runtime.problems import check_table_size, undefined
 from fastmetrics._runtime.threads import over_blocks
 from fastmetrics._runtime.types import Array, Blockwise, frozen
 from fastmetrics._states.base import Partial, Summary, placed, require_same_width
+from fastmetrics._states.resampling import Resampler, Units, resampled_table
 
 
 @dataclass(slots=True)
@@ -51,6 +52,10 @@ class Sums(Partial):
     def merge(self, other: Self, places: Array | None, n_parts: int) -> Self:
         require_same_width(self.table.shape[1:], other.table.shape[1:])
         return type(self)(placed(self.table, None, n_parts) + placed(other.table, places, n_parts))
+
+    def resampler(self, units: Units) -> Resampler:
+        tables = resampled_table(self.table, units)
+        return Resampler(lambda counts: Sums(tables(counts)), units.n_parts * self.table[0].size)
 
 
 def per_weight(totals: Array, weight: Array) -> Array:

@@ -13,7 +13,27 @@ from fastmetrics._runtime.threads import over_blocks
 from fastmetrics._runtime.types import Array, frozen, lazy
 from fastmetrics._states.base import Partial
 from fastmetrics._states.kept import Chunk, join_chunks
+from fastmetrics._states.resampling import Resampler, Units
 from fastmetrics._states.sums import Sums
+
+
+@dataclass
+class UnitTotals(Partial):
+    """Two sums for each measure: the numerator and denominator of its mean."""
+
+    measures: tuple[Hashable, ...]
+    sums: Sums
+
+    def totals(self, measure: Hashable) -> tuple[Array, Array]:
+        column = 2 * self.measures.index(measure)
+        return self.sums.totals[:, column], self.sums.totals[:, column + 1]
+
+    def merge(self, other: Self, places: Array | None, n_parts: int) -> Self:
+        return type(self)(self.measures, self.sums.merge(other.sums, places, n_parts))
+
+    def resampler(self, units: Units) -> Resampler:
+        sums = self.sums.resampler(units)
+        return Resampler(lambda counts: UnitTotals(self.measures, sums.state(counts)), sums.cells)
 
 
 class UnitScores:
@@ -36,22 +56,24 @@ class UnitScores:
         table = {"values": values, "terms": terms, "ids": queries.ids, "parts": queries.parts}
         return cls(measures, {name: column for name, column in table.items() if column is not None}, n_parts)
 
-    @lazy
-    def sums(self) -> Sums:
+    def summed(self, parts: Array | None, n_parts: int) -> UnitTotals:
+        """The totals with each query in the given part."""
+
         def in_block(rows: slice) -> Array:
-            table = np.zeros((self.n_parts, self.terms.shape[1] + 2))
-            accumulate(
-                self.terms[rows], None if self.parts is None else frozen(self.parts[rows]), None, table
-            )
+            table = np.zeros((n_parts, self.terms.shape[1] + 2))
+            accumulate(self.terms[rows], None if parts is None else frozen(parts[rows]), None, table)
             return table
 
-        tables = over_blocks(in_block, len(self.terms), table_size=self.n_parts)
-        return Sums(sum(tables[1:], start=tables[0])[:, None])
+        tables = over_blocks(in_block, len(self.terms), table_size=n_parts)
+        return UnitTotals(self.measures, Sums(sum(tables[1:], start=tables[0])[:, None]))
+
+    @lazy
+    def _by_part(self) -> UnitTotals:
+        return self.summed(self.parts, self.n_parts)
 
     def totals(self, measure: Hashable) -> tuple[Array, Array]:
         """The numerator and denominator of the measure's mean in each part."""
-        column = 2 * self.measures.index(measure)
-        return self.sums.totals[:, column], self.sums.totals[:, column + 1]
+        return self._by_part.totals(measure)
 
     def column(self, measure: Hashable) -> Array:
         return self.values[:, self.measures.index(measure)]

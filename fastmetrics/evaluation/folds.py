@@ -13,46 +13,10 @@ from fastmetrics._inputs.labels import key_codes
 from fastmetrics._inputs.numbers import flat
 from fastmetrics._runtime.threads import run_all
 from fastmetrics._runtime.types import Array, ArrayLike, frozen
+from fastmetrics.evaluation.fold_statistics import FoldScores
 from fastmetrics.evaluation.plan import Plan, warn_once
 from fastmetrics.evaluation.prepare import named_column, prepare
 from fastmetrics.evaluation.spec import Metrics
-from fastmetrics.evaluation.tables import Tabular
-
-
-class FoldScores(Tabular):
-    """Each metric's score in each fold, and their summary. All are dicts by metric name.
-
-    Attributes:
-        scores: an array with a value per fold; NaN where the metric is undefined.
-        mean: their mean.
-        std: their sample standard deviation.
-        sem: `std` over the root of the number of folds. Folds share training rows, so this
-            understates the uncertainty.
-        folds: the sorted fold ids, or the folds' numbers.
-    """
-
-    def __init__(self, scores: dict[str, Array], folds: Array) -> None:
-        self.scores, self.folds = scores, folds
-        self.mean: dict[str, Any] = {}
-        self.std: dict[str, Any] = {}
-        self.sem: dict[str, Any] = {}
-        for key, values in scores.items():
-            with np.errstate(all="ignore"):
-                mean = values.mean(axis=0)
-                std = np.sqrt(((values - mean) ** 2).sum(axis=0) / np.float64(len(values) - 1))
-            for figures, value in (
-                (self.mean, mean),
-                (self.std, std),
-                (self.sem, std / np.sqrt(len(values))),
-            ):
-                figures[key] = value if value.ndim else float(value)
-
-    def columns(self) -> dict[str, Any]:
-        figures = {"mean": self.mean, "std": self.std, "sem": self.sem}
-        return {
-            "metric": list(self.scores),
-            **{name: list(values.values()) for name, values in figures.items()},
-        }
 
 
 def _split(splitter: Any, y_true: ArrayLike, groups: ArrayLike, n_rows: int) -> Iterable[Any]:
@@ -170,7 +134,7 @@ def _lists_rows(folds: Any) -> bool:
 
 def score_folds(
     metrics: Metrics,
-    y_true: ArrayLike,
+    y_true: ArrayLike = None,
     *,
     folds: Any,
     y_pred: ArrayLike = None,
@@ -196,6 +160,8 @@ def score_folds(
         groups: Passed on to the splitter.
     """
     plan = Plan(metrics, labels, pos_label, **rules)
+    if y_true is None and not plan.needs_truth:
+        y_true = y_pred if y_score is None else y_score
     shared = {"y_true": y_true, "sample_weight": sample_weight, "query": query, "item": item}
     predictions = {
         name: value for name, value in (("y_pred", y_pred), ("y_score", y_score)) if value is not None

@@ -29,7 +29,7 @@ class Entry(NamedTuple):
     def binary(self) -> bool:
         return self.metric.binary is not None and self.metric.binary(self.options)
 
-    def compute(self, states: list[Any]) -> Array:
+    def compute(self, states: list[Any] | dict[int, Any]) -> Array:
         with np.errstate(all="ignore"):
             return self.metric.formula(*(states[i] for i in self.states), **self.options)
 
@@ -80,6 +80,10 @@ class Plan:
             options["pos_label"] = 1 if self.pos_label is None else self.pos_label
         return options
 
+    @property
+    def needs_truth(self) -> bool:
+        return any(entry.metric.response != "given" for entry in self.entries)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuild, (self.specs, self.labels, self.pos_label, self.rules)
 
@@ -96,9 +100,8 @@ class Plan:
     def check(self, batch: Batch) -> None:
         """Refuse a batch that lacks, or cannot serve, what one of the metrics needs."""
         for key, metric, options, _ in self.entries:
-            if (batch.pred if metric.input == "y_pred" else batch.score) is None and not isinstance(
-                batch.query, Queries
-            ):
+            needs_input = metric.response != "given" and not isinstance(batch.query, Queries)
+            if needs_input and (batch.pred if metric.input == "y_pred" else batch.score) is None:
                 raise ValueError(f"{key} needs {metric.input}=.")
             if batch.weight is not None and not metric.takes_weights:
                 raise ValueError(f"{key} takes no sample_weight.")

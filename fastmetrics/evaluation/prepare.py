@@ -25,6 +25,16 @@ class Groups(NamedTuple):
     names: tuple[str, ...]
 
 
+def columns_of(
+    y_true: Any, y_pred: Any, y_score: Any, sample_weight: Any, query: Any, item: Any, **more: Any
+) -> dict[str, Any]:
+    """A driver's columns by the names of its arguments."""
+    return {
+        **dict(zip(USUAL_NAMES, (y_true, y_pred, y_score, sample_weight, query, item), strict=True)),
+        **more,
+    }
+
+
 class Prepared(NamedTuple):
     batch: Batch
     groups: Groups | None
@@ -110,6 +120,8 @@ def prepare(
     """Check and encode the columns in `given`. Those that a batch has no place for are `extras`."""
     NAN_POLICY("nan_policy", nan_policy)
     groups, lists = by_columns(by, data), None
+    if given["y_true"] is None and not plan.needs_truth:
+        given = {**given, "y_true": given.get("y_pred" if given.get("y_score") is None else "y_score")}
     if isinstance(given.get("query"), Queries):
         # Ready-made lists stand beside a batch with a row for each.
         given, lists = {**given, "query": None}, given["query"]

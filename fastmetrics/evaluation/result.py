@@ -9,6 +9,8 @@ import numpy as np
 from fastmetrics._runtime.types import Array, lazy
 from fastmetrics._states.conventions import RULE_CHECKS, rules_for
 from fastmetrics._states.units import UnitScores
+from fastmetrics.evaluation import charts
+from fastmetrics.evaluation.intervals import Interval
 from fastmetrics.evaluation.plan import Plan, warn_once
 from fastmetrics.evaluation.prepare import Groups
 from fastmetrics.evaluation.spec import MetricSpec
@@ -38,6 +40,10 @@ class Result(Tabular, Mapping[str, Any]):
         n_rows: how many rows were scored.
         n_omitted: how many incomplete rows `nan_policy="omit"` dropped.
         conventions: the rules that each ranking metric followed.
+        ci, se, ci_method: with `ci=`, each metric's `(low, high)`, standard error and method.
+        n_undefined: with `ci=`, how many of each metric's bootstrap replicates were undefined.
+        baseline: with `baseline=True`, what the best constant predictor scores.
+        bounds: from an `Evaluator` with `exact=False`, the `(low, high)` that hold the exact value.
     """
 
     def __init__(
@@ -55,6 +61,13 @@ class Result(Tabular, Mapping[str, Any]):
         self.n_rows, self.n_omitted = n_rows, n_omitted
         values, notes = plan.values(states)
         warn_once(values, notes, None if groups is None else "groups")
+        self.by_part = values
+        self.ci: dict[str, tuple[Any, Any]] = {}
+        self.se: dict[str, Any] = {}
+        self.ci_method: dict[str, str] = {}
+        self.n_undefined: dict[str, Any] = {}
+        self.baseline: dict[str, Any] = {}
+        self.bounds: dict[str, tuple[Any, Any]] = {}
         self._values = {key: self._by_group(value) for key, value in values.items()}
         counted = (state.labels for state in states if hasattr(state, "tallies"))
         self.labels = next(counted, None) if plan.labels is None else plan.labels
@@ -74,6 +87,32 @@ class Result(Tabular, Mapping[str, Any]):
         if self.groups is not None:
             return values if self._order is None else values[self._order]
         return values[0] if values.ndim > 1 else float(values[0])
+
+    def add_intervals(self, intervals: dict[str, Interval]) -> None:
+        for key, (low, high, se, method, n_undefined) in intervals.items():
+            self.ci[key], self.se[key] = (self._by_group(low), self._by_group(high)), self._by_group(se)
+            self.ci_method[key] = method
+            self.n_undefined[key] = (
+                int(n_undefined[0]) if self.groups is None else self._by_group(n_undefined)
+            )
+
+    def add_baseline(self, values: dict[str, Array]) -> None:
+        self.baseline = {key: self._by_group(value) for key, value in values.items()}
+
+    def plot(self, metric: str | None = None, *, ax: Any = None) -> Any:
+        """Draw each group's value of a metric, or without `by` each metric's, with its interval."""
+        single = [key for key, values in self.by_part.items() if values.ndim == 1]
+        keys = single if metric is None else [metric]
+        if not keys or not set(keys) <= set(single):
+            raise ValueError(f"Only a metric of one number can be drawn; here those are {single}.")
+        ends = self.ci or self.bounds
+        if self._grouping is None:
+            spans = list(zip(*(ends.get(key, (self[key],) * 2) for key in keys), strict=True))
+            return charts.points(keys, [self[key] for key in keys], spans, "value", ax)
+        names = [", ".join(map(str, key)) if isinstance(key, tuple) else str(key) for key in self.groups]  # type: ignore[union-attr]
+        return charts.panels(
+            keys, lambda key, ax: charts.points(names, self[key], ends.get(key), key, ax), ax
+        )
 
     def __getitem__(self, name: str | MetricSpec) -> Any:
         if isinstance(name, MetricSpec):
@@ -125,7 +164,12 @@ class Result(Tabular, Mapping[str, Any]):
 
     def _details(self) -> dict[str, Mapping[str, Any]]:
         """What stands beside each value in a table, by heading."""
-        return {}
+        details: dict[str, Mapping[str, Any]] = {}
+        for name, pairs in (("ci", self.ci), ("bound", self.bounds)):
+            for end, side in enumerate(("low", "high")):
+                details[f"{name}_{side}"] = {key: pair[end] for key, pair in pairs.items()}
+        details.update(se=self.se, baseline=self.baseline)
+        return {heading: figures for heading, figures in details.items() if figures}
 
     def columns(self) -> dict[str, Any]:
         """A column for each key of `by` and each metric, and a row for each group."""

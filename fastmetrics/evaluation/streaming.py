@@ -7,7 +7,7 @@ from typing import Any, Self
 from fastmetrics._runtime.types import ArrayLike
 from fastmetrics._runtime.version import VERSION
 from fastmetrics.evaluation.plan import Plan
-from fastmetrics.evaluation.prepare import NAN_POLICY, prepare
+from fastmetrics.evaluation.prepare import NAN_POLICY, columns_of, prepare
 from fastmetrics.evaluation.progress import Progress, merged, of_batch, result_of
 from fastmetrics.evaluation.result import Result
 from fastmetrics.evaluation.spec import Metrics
@@ -38,7 +38,7 @@ class Evaluator:
 
     def update(
         self,
-        y_true: ArrayLike,
+        y_true: ArrayLike = None,
         y_pred: ArrayLike = None,
         *,
         y_score: ArrayLike = None,
@@ -49,14 +49,7 @@ class Evaluator:
         data: Any = None,
     ) -> Self:
         """Add a batch of rows, given as to `evaluate`. All of a query's rows must be in one batch."""
-        given = {
-            "y_true": y_true,
-            "y_pred": y_pred,
-            "y_score": y_score,
-            "sample_weight": sample_weight,
-            "query": query,
-            "item": item,
-        }
+        given = columns_of(y_true, y_pred, y_score, sample_weight, query, item)
         return self._add(
             of_batch(self._plan, prepare(self._plan, given, by, data, self._nan_policy), self._progress)
         )

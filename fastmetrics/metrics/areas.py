@@ -16,7 +16,7 @@ from fastmetrics._runtime.problems import report, undefined
 from fastmetrics._runtime.threads import over_blocks
 from fastmetrics._runtime.types import Array, ArrayLike
 from fastmetrics._states.base import Summary
-from fastmetrics._states.scores import SCORE_ORDER, Curves, ScoreOrder, is_binary, one_hot, sort_scores
+from fastmetrics._states.scores import Curves, ScoreOrder, is_binary, one_hot, sort_scores
 from fastmetrics._states.sums import RowSummary, RowValues, Sums
 from fastmetrics.metrics.base import Options, define
 
@@ -92,9 +92,14 @@ class PerRowOrder(RowSummary):
 def _summary(options: Options, area: Callable[[SortedScores, Any], Array]) -> tuple[Summary]:
     if options["average"] == "samples":
         return (PerRowOrder(area, options.get("max_fpr")),)
-    if options.get("multi_class") == "ovo":
-        return (ScoreOrder("pairs" if options["average"] != "micro" else "pooled"),)
-    return (ScoreOrder("pooled") if options["average"] == "micro" else SCORE_ORDER,)
+    reads = "precisions" if area is precision_areas else "wins" if _whole_curve(options) else "thresholds"
+    if options["average"] == "micro":
+        return (ScoreOrder("pooled", reads),)
+    return (ScoreOrder("pairs" if options.get("multi_class") == "ovo" else "columns", reads),)
+
+
+def _whole_curve(options: Options) -> bool:
+    return options["max_fpr"] in (None, 1)
 
 
 def _average(curves: Curves, areas: Array, average: str | None) -> Array:
@@ -133,7 +138,7 @@ def _check_classes(batch: Batch, options: Options) -> None:
 
 def _check_multiclass_auc(batch: Batch, options: Options) -> None:
     average, scheme = options["average"], options["multi_class"]
-    if options["max_fpr"] not in (None, 1):
+    if not _whole_curve(options):
         raise ValueError("max_fpr is for binary and multilabel input, not for several classes.")
     if scheme == "raise":
         raise ValueError(
@@ -166,6 +171,7 @@ def _check_multiclass_auc(batch: Batch, options: Options) -> None:
     },
     response="score",
     check=_check_classes,
+    test=lambda options: "delong" if _whole_curve(options) else None,
 )
 def _roc_auc(
     state: Curves | Sums,

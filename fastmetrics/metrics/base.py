@@ -30,11 +30,15 @@ class Metric:
         needs: the summaries, or a function from the options to them.
         defaults: every option that has a default.
         response: the estimator's output that is scored, which decides between `y_pred` and `y_score`.
+            A metric of `"given"` numbers has no truth, and takes either.
         binary: whether, with these options, the formula reads `pos_label`.
         check: refuses a batch that the summaries would accept but this metric must not.
         unit: what is independent of its like, and so what a bootstrap resamples; None if the
             bootstrap cannot serve this metric.
         reads_classes: whether a metric of scores takes `y_true` for class labels.
+        trials: given the formula's arguments, the number of trials of which the value is the share
+            that succeeded, or None if with these options it is no such share.
+        test: given the options, the paired test that needs no resampling, if there is one.
     """
 
     name: str
@@ -44,16 +48,18 @@ class Metric:
     option_names: tuple[str, ...]
     checks: Mapping[str, Check] = field(default_factory=dict)
     greater_is_better: bool = True
-    response: Literal["class", "value", "score", "probability"] = "class"
+    response: Literal["class", "value", "score", "probability", "text", "given"] = "class"
     binary: Callable[[Options], bool] | None = None
     check: Callable[[Batch, Options], None] | None = None
     unit: Literal["row", "query"] | None = "row"
     takes_weights: bool = True
     reads_classes: bool = True
+    trials: Callable[..., Array | None] | None = None
+    test: Callable[[Options], Literal["delong", "mcnemar", "t"] | None] = lambda options: None
 
     @property
     def input(self) -> str:
-        return "y_pred" if self.response in ("class", "value") else "y_score"
+        return "y_pred" if self.response in ("class", "value", "text") else "y_score"
 
     def configure(self, options: Options) -> Options:
         """Check the options, and add the defaults."""

@@ -8,6 +8,7 @@ from fastmetrics.metrics import (  # noqa: F401
     deviance,
     label_ranking,
     margins,
+    mean,
     probability,
     ranking,
     rates,

@@ -17,6 +17,8 @@ from fastmetrics._runtime.threads import over_blocks
 from fastmetrics._runtime.types import Array, ArrayLike, lazy
 from fastmetrics._states.base import Summary, proved
 from fastmetrics._states.counting import count_pairs
+from fastmetrics._states.resampled_counts import by_cell, by_unit
+from fastmetrics._states.resampling import Resampler, Units
 from fastmetrics._states.tables import Pairs
 from fastmetrics.metrics.base import Metric, define
 
@@ -65,6 +67,12 @@ class _Contingency(Summary):
                 (names, labels.codes(places if places is None else places.astype(np.int32), len(names)))
             )
         return count_pairs(batch, axes[0][0], axes[1][0], axes[0][1], axes[1][1])
+
+    def resampler(self, batch: Batch, state: Pairs, units: Units) -> Resampler:
+        return by_unit(proved(self.summarise, units.split(batch)), units)
+
+    def cell_resampler(self, batch: Batch, state: Pairs) -> Resampler:
+        return by_cell(state, margins=False, keep_total=False)
 
 
 _CONTINGENCY = (_Contingency(),)

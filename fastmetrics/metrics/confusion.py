@@ -91,7 +91,13 @@ def confusion_matrix(
     )
 
 
-@define("accuracy", (TALLIES,))
+_SHARE_OF_ROWS: dict[str, Any] = {
+    "trials": lambda counts, normalize: np.add(*counts.tallies.right_and_wrong()) if normalize else None,
+    "test": lambda options: "mcnemar" if options["normalize"] else None,
+}
+
+
+@define("accuracy", (TALLIES,), **_SHARE_OF_ROWS)
 def _accuracy(counts: Counts, *, normalize: bool = True) -> Array:
     right, wrong = counts.tallies.right_and_wrong()
     return per_weight(right, right + wrong) if normalize else right.astype(float)
@@ -108,7 +114,7 @@ def accuracy_score(
     return _accuracy.score(Batch(y_true, y_pred, weight=sample_weight), normalize=normalize)
 
 
-@define("zero_one_loss", (TALLIES,), greater_is_better=False)
+@define("zero_one_loss", (TALLIES,), greater_is_better=False, **_SHARE_OF_ROWS)
 def _zero_one(counts: Counts, *, normalize: bool = True) -> Array:
     right, wrong = counts.tallies.right_and_wrong()
     return per_weight(wrong, right + wrong) if normalize else wrong.astype(float)

@@ -57,6 +57,7 @@ def _ranking_metric(
             response="score",
             unit="query",
             reads_classes=False,
+            test=lambda _: "t",
         )(lambda scores, **options: mean_over_queries(scores, measure(options)))
 
     return register

@@ -1,5 +1,6 @@
 """Precision, recall, F-scores and the other rates that are counted per label and then averaged."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -99,6 +100,21 @@ def true_negatives(tallies: Tallies, outcomes: Outcomes) -> Array:
     return np.where(np.abs(rest) < 1e-13 * np.abs(total), 0, rest)
 
 
+def _oriented(rate: Rate, tallies: Tallies, outcomes: Outcomes) -> Outcomes:
+    if not rate.of_negatives:
+        return outcomes
+    return outcomes._replace(
+        hits=true_negatives(tallies, outcomes), misses=outcomes.alarms, alarms=outcomes.misses
+    )
+
+
+def _trials(rate: Rate, state: Any, *, average: str | None, pos_label: Any, **_: Any) -> Array | None:
+    if average != "binary" or rate is F_SCORE:
+        return None
+    outcomes = _oriented(rate, state.tallies, positive_outcomes(state.tallies, pos_label))
+    return rate.fraction(*outcomes[2:], 1.0)[1]
+
+
 def _ratio(numerator: Array, denominator: Array, fill: float) -> tuple[Array, bool]:
     out = np.empty(len(numerator))
     return out, divide(numerator.astype(np.float64), denominator.astype(np.float64, copy=False), fill, out)
@@ -149,10 +165,7 @@ def rate_of(
     else:
         outcomes = tallies.select(label_codes(tallies, labels))
     support = outcomes.hits + outcomes.misses if average == "weighted" else None
-    if rate.of_negatives:
-        outcomes = outcomes._replace(
-            hits=true_negatives(tallies, outcomes), misses=outcomes.alarms, alarms=outcomes.misses
-        )
+    outcomes = _oriented(rate, tallies, outcomes)
     if average == "micro":
         outcomes = outcomes.pooled()
     values, any_empty = _ratio(*rate.fraction(*outcomes[2:], beta), fill)
@@ -223,6 +236,7 @@ def _define(name: str, rate: Rate, *required: str, **checks: Check) -> Metric:
         checks={"average": _AVERAGE, **checks},
         binary=lambda options: options["average"] == "binary",
         check=_warn_of_unused_pos_label,
+        trials=functools.partial(_trials, rate),
     )(lambda state, **options: rate_of(rate, state, **options))
     for average in AVERAGES:
         metric.variant(f"{name}_{average}", average=average)

@@ -52,6 +52,7 @@ class _UserAreas(UnitSummary):
     checks={"weighting": one_of("rows", "positives", "uniform")},
     response="score",
     unit="query",
+    test=lambda _: "t",
 )
 def _gauc(scores: UnitScores, *, weighting: str = "rows") -> Array:
     return mean_over_queries(scores, weighting)

@@ -1,0 +1,218 @@
+"""Confidence intervals: which method serves a metric, and each method's formula."""
+
+from collections import defaultdict
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from fastmetrics._inputs.batch import Batch
+from fastmetrics._inputs.containers import Column
+from fastmetrics._inputs.options import integer, number, one_of
+from fastmetrics._runtime.problems import undefined_metric_warning, warn
+from fastmetrics._runtime.types import Array
+from fastmetrics._states.resampled_scores import delong_terms
+from fastmetrics.evaluation.bootstrap import MAX_REPLICATE_VALUES, Resampling, require_resamplable
+from fastmetrics.evaluation.plan import Entry, Plan
+
+LEVEL, N_RESAMPLES = number(0, 1, above=True, below=True), integer(2)
+# With fewer rows of the rarer class on the wrong side than this, an AUC is not yet normal.
+_SPARSE_BELOW = 50
+
+
+class Interval(NamedTuple):
+    """Arrays with a leading axis of parts."""
+
+    low: Array
+    high: Array
+    se: Array
+    method: str
+    n_undefined: Array
+
+
+class IntervalRequest(NamedTuple):
+    level: float
+    method: str
+    n_resamples: int
+    random_state: Any
+
+    @classmethod
+    def checked(
+        cls, plan: Plan, level: float | None, method: str, n_resamples: int, random_state: Any, cluster: Any
+    ) -> Self | None:
+        if level is None:
+            if cluster is not None or method != "auto":
+                raise ValueError("cluster= and ci_method= are for intervals; ask for those with ci=0.95.")
+            return None
+        LEVEL("ci", level)
+        one_of("auto", "bootstrap", "delong", "wilson")("ci_method", method)
+        N_RESAMPLES("n_resamples", n_resamples)
+        for entry in plan.entries:
+            require_resamplable(entry)
+        return cls(float(level), method, int(n_resamples), random_state)
+
+
+def critical_value(level: float, freedom: Any = np.inf) -> Any:
+    """How many standard errors each side of a t interval spans."""
+    from scipy.special import stdtrit
+
+    return stdtrit(np.asarray(freedom, float), (1 + level) / 2)
+
+
+def _closed(low: Array, high: Array, se: Array, method: str) -> Interval:
+    return Interval(np.clip(low, 0, 1), np.clip(high, 0, 1), se, method, np.zeros(len(se), np.int64))
+
+
+def _wilson(share: Array, trials: Array, level: float) -> Interval:
+    z = critical_value(level)
+    pull, variance = z * z / trials, share * (1 - share) / trials
+    centre, reach = (share + pull / 2) / (1 + pull), z * np.sqrt(variance + pull / (4 * trials)) / (1 + pull)
+    return _closed(
+        np.minimum(centre - reach, share), np.maximum(centre + reach, share), np.sqrt(variance), "wilson"
+    )
+
+
+def _score_interval(area: Array, variance: Array, sizes: Array, level: float) -> list[Array]:
+    """The AUCs that a test would accept, as Newcombe (2006) proposed.
+
+    Hanley and McNeil's formula says how the variance changes with the AUC. Its size is DeLong's
+    estimate, shrunk towards the formula's where few rows are on the wrong side to tell.
+    """
+
+    def modelled(auc: Array) -> Array:
+        shape = 1 + (sizes.mean(axis=1) - 1) * ((1 - auc) / (2 - auc) + auc / (1 + auc))
+        return auc * (1 - auc) * shape / sizes.prod(axis=1)
+
+    evidence = sizes.min(axis=1) * np.minimum(area, 1 - area)
+    ratio = (np.where(evidence > 0, evidence * variance / modelled(area), 0) + 1) / (evidence + 1)
+    allowed, ends = critical_value(level) ** 2 * ratio, []
+    for limit in (0.0, 1.0):
+        inside, outside = area, np.full(len(area), limit)
+        for _ in range(50):
+            middle = (inside + outside) / 2
+            accepted = (middle - area) ** 2 <= allowed * modelled(middle)
+            inside, outside = np.where(accepted, middle, inside), np.where(accepted, outside, middle)
+        ends.append(np.where(np.isnan(variance), np.nan, inside))
+    return ends
+
+
+def _delong(area: Array, order: Any, level: float, *, mend_sparse: bool) -> Interval:
+    variance = delong_terms(order).sum(axis=1)
+    reach = critical_value(level) * np.sqrt(variance)
+    low, high = area - reach, area + reach
+    sizes = np.stack([order.negatives, order.positives], axis=1)
+    sparse = sizes.min(axis=1) * np.minimum(area, 1 - area) < _SPARSE_BELOW
+    if not (mend_sparse and sparse.any()):
+        return _closed(low, high, np.sqrt(variance), "delong")
+    low[sparse], high[sparse] = _score_interval(area[sparse], variance[sparse], sizes[sparse], level)
+    return _closed(low, high, np.sqrt(variance), "delong-score")
+
+
+def spread_of(replicates: Array) -> tuple[Array, Array]:
+    """The standard deviation of the defined replicates, and how many there are."""
+    defined = np.isfinite(replicates)
+    count = defined.sum(axis=0)
+    mean = np.where(defined, replicates, 0).sum(axis=0) / count
+    squares = (np.where(defined, replicates - mean, 0) ** 2).sum(axis=0)
+    return np.where(count > 1, np.sqrt(squares / (count - 1)), np.nan), count
+
+
+def _bootstrap(value: Array, replicates: Array, n_units: Array, level: float) -> Interval:
+    """Efron's bias-corrected percentiles, widened for few units as a t interval is."""
+    from scipy.special import ndtr, ndtri
+
+    n_units = n_units.reshape(-1, *[1] * (value.ndim - 1))
+    se, count = spread_of(replicates)
+    ordered = np.sort(np.where(np.isfinite(replicates), replicates, np.nan), axis=0)
+    rounding = 1e-12 * np.abs(value)
+    below = ((ordered < value - rounding).sum(axis=0) + (ordered <= value + rounding).sum(axis=0)) / 2
+    bias = ndtri((below + 0.5) / (count + 1))
+    reach = critical_value(level, n_units - 1) * np.sqrt(n_units / (n_units - 1))
+    known = ~np.isnan(value + se + reach)
+    ends = []
+    for z in (2 * bias - reach, 2 * bias + reach):
+        place = np.where(known, np.clip(ndtr(z) * (count + 1) - 1, 0, count - 1), 0)
+        lower, upper = (
+            np.take_along_axis(ordered, at(place).astype(int)[None], 0)[0] for at in (np.floor, np.ceil)
+        )
+        ends.append(np.where(known, lower + (upper - lower) * (place % 1), np.nan))
+    undefined = (len(replicates) - count).reshape(len(value), -1).max(axis=1)
+    return Interval(
+        np.minimum(ends[0], value),
+        np.maximum(ends[1], value),
+        np.where(known, se, np.nan),
+        "bootstrap",
+        undefined,
+    )
+
+
+def _closed_form(entry: Entry, states: list[Any], value: Array, wanted: IntervalRequest) -> Interval | None:
+    metric, own = entry.metric, [states[place] for place in entry.states]
+    if (
+        wanted.method != "wilson"
+        and metric.test(entry.options) == "delong"
+        and getattr(own[0], "binary", False)
+    ):
+        return _delong(value, own[0].order, wanted.level, mend_sparse=wanted.method == "auto")
+    trials = (
+        None if wanted.method == "delong" or metric.trials is None else metric.trials(*own, **entry.options)
+    )
+    return None if trials is None else _wilson(value, trials, wanted.level)
+
+
+def intervals(
+    plan: Plan,
+    batch: Batch,
+    states: list[Any],
+    values: dict[str, Array],
+    cluster: Column,
+    wanted: IntervalRequest,
+) -> dict[str, Interval]:
+    """Each metric's interval about its `values`, which `states` gave."""
+    resampling = Resampling(plan, batch, cluster, wanted.n_resamples, wanted.random_state)
+    closed_only = wanted.method in ("delong", "wilson")
+    if closed_only and not resampling.plain:
+        raise ValueError(
+            f"ci_method={wanted.method!r} cannot account for weights or clusters; use 'bootstrap'."
+        )
+    found: dict[str, Any] = dict.fromkeys(plan.specs)
+    alike = defaultdict(list)
+    with np.errstate(all="ignore"):
+        for entry in plan.entries:
+            if resampling.plain and wanted.method != "bootstrap":
+                found[entry.key] = _closed_form(entry, states, values[entry.key], wanted)
+            if found[entry.key] is not None:
+                continue
+            if closed_only:
+                serves = (
+                    "binary ROC AUC"
+                    if wanted.method == "delong"
+                    else "shares of rows, such as accuracy and recall"
+                )
+                raise ValueError(f"ci_method={wanted.method!r} is for {serves}, not for {entry.key}.")
+            if values[entry.key].size * wanted.n_resamples > MAX_REPLICATE_VALUES:
+                raise ValueError(
+                    f"{entry.key} has {values[entry.key].size:,} values, and with {wanted.n_resamples:,} "
+                    f"replicates of each they pass the limit of {MAX_REPLICATE_VALUES:,}. Lower n_resamples."
+                )
+            alike[entry.metric.summaries(entry.options)].append(entry)
+        for entries in alike.values():
+            replicates, n_units = resampling.replicates(entries, states)
+            for entry, its_own in zip(entries, replicates, strict=True):
+                found[entry.key] = _bootstrap(values[entry.key], its_own, n_units, wanted.level)
+    _warn_of_undefined(found, values, wanted.n_resamples)
+    return found
+
+
+def _warn_of_undefined(found: dict[str, Interval], values: dict[str, Array], n_resamples: int) -> None:
+    lines = []
+    for key, interval in found.items():
+        has_value = ~np.isnan(values[key]).reshape(len(values[key]), -1).all(axis=1)
+        if most := interval.n_undefined[has_value].max(initial=0):
+            count = f"{most:,}" if len(has_value) == 1 else f"up to {most:,}"
+            lines.append(
+                f"{key} is undefined in {count} of {n_resamples:,} replicates; its interval leaves them out."
+            )
+        if (np.isnan(interval.low) & ~np.isnan(values[key])).any():
+            lines.append(f"The interval of {key} is NaN where there are too few rows, queries or clusters.")
+    if lines:
+        warn("\n".join(lines), undefined_metric_warning())
