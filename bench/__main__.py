@@ -14,6 +14,7 @@ from pathlib import Path
 
 from bench.measure import STARTUP, race
 from bench.workloads import SECTIONS
+from tests import calibration
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
 ALL_SECTIONS = {**SECTIONS, "Start-up": STARTUP}
@@ -84,6 +85,19 @@ def tables(timings):
     return "\n\n".join(parts)
 
 
+def simulations():
+    """How often the intervals cover and the tests reject, in seeded trials."""
+    cases = {**calibration.CASES, **calibration.SLOW, **calibration.SPARSE}
+    covered = [
+        [case, f"{calibration.coverage(case, 300 if case in calibration.SLOW else 2000):.1%}"]
+        for case in cases
+    ]
+    rejected = [[case, f"{calibration.rejections(case, 2000):.1%}"] for case in calibration.TESTS]
+    return "\n\n".join(
+        [table(["95% interval", "Covers"], covered), table(["Test at 5%", "Rejects"], rejected)]
+    )
+
+
 def machine():
     cpu_info = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpu_info.read_text()) if cpu_info.exists() else None
@@ -92,23 +106,27 @@ def machine():
     return f"{cpu}, {os.cpu_count()} cores; Python {platform.python_version()}, {libraries}."
 
 
-def write(title, content):
+def write(title, content, path=PAGE):
     """Replace what stands under a section's marker, adding the section if it is new."""
     start, end = f"<!-- measured: {title} -->", "<!-- end -->"
-    page = PAGE.read_text(encoding="utf-8")
+    page = path.read_text(encoding="utf-8")
     if start not in page:
         page += f"\n## {title}\n\n{start}\n{end}\n"
     before, _, rest = page.partition(start)
-    PAGE.write_text(f"{before}{start}\n{content}\n{end}{rest.partition(end)[2]}", encoding="utf-8")
+    path.write_text(f"{before}{start}\n{content}\n{end}{rest.partition(end)[2]}", encoding="utf-8")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(ALL_SECTIONS))
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join([*ALL_SECTIONS, "Coverage"]))
     parser.add_argument("--match", help="a regular expression for job names")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    for title in options.sections or ALL_SECTIONS:
+    for title in options.sections or [*ALL_SECTIONS, "Coverage"]:
+        if title == "Coverage":
+            if not options.match:
+                write(title, simulations(), PAGE.with_name("statistics.md"))
+            continue
         timings = []
         for job in ALL_SECTIONS[title]:
             if re.search(options.match or "", job.name):

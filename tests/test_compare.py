@@ -122,7 +122,7 @@ def test_corrected_resampled_t():
         fm.compare_folds(a, b)
 
 
-# 400 trials leave a standard error of 1.1 points, so these limits are three of those beyond the goal's middle.
+# 400 trials leave a standard error of 1.1 points, and these limits allow three of those.
 @pytest.mark.parametrize("case", list(CASES)[::2])
 def test_intervals_cover(case):
     assert 0.915 <= coverage(case, 400, 300) <= 0.985

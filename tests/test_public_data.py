@@ -38,3 +38,11 @@ def test_nist_spread(public_data, name):
     # An error of 1 in every row makes R² equal to 1 - n / (the sum of squares about the mean).
     deviation = np.sqrt(len(y) / (1 - fm.r2_score(y, y + 1)) / (len(y) - 1))
     assert deviation == approx(0.1, rel=1e-8)
+
+
+def test_asah_delong(asah):
+    rows = {"data": asah, "pos_label": "Poor"}
+    result = fm.evaluate("roc_auc", "outcome", y_score="wfns", ci=0.95, ci_method="delong", **rows)
+    assert result.se["roc_auc"] ** 2 == approx(0.00146991470882363, rel=1e-12)
+    found = fm.compare("roc_auc", "outcome", "wfns", "s100b", **rows)
+    assert (found.statistic, found.pvalue) == approx((2.20898359144091, 0.0271757822291882), rel=1e-12)

@@ -3,11 +3,13 @@
 from bench.workloads.functions import COLUMNS, FUNCTIONS
 from bench.workloads.headline import AWKWARD, HEADLINE
 from bench.workloads.ranking import RANKING
+from bench.workloads.statistics import STATISTICS
 
 SECTIONS = {
     "Headline jobs": HEADLINE,
     "Awkward scores": AWKWARD,
     "Ranking": RANKING,
+    "Statistics": STATISTICS,
     "Kinds of column": COLUMNS,
     "Every function": FUNCTIONS,
 }

@@ -42,6 +42,14 @@ class Job:
     cell: tuple[str, str] | None = None
 
 
+class Timed(list):
+    """The answer of a job that is timed by its own clock, because only a part of it counts."""
+
+    def __init__(self, values, seconds):
+        super().__init__(values)
+        self.seconds = seconds
+
+
 def assert_agrees(ours, theirs, peer):
     if peer.tolerance is None:
         return

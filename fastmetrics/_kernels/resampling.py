@@ -45,7 +45,7 @@ def toss_coins(seeds: Array, counts: Array) -> None:
 
 
 @kernel
-def deal(first: int, n: int, n_bits: int, seed: int, last_pile: int, piles: Array) -> None:
+def deal(first: int, n: int, n_bits: int, seed: int, n_piles: int, piles: Array) -> None:
     """Shuffle `n` things and deal them to piles, for those from number `first` on.
 
     The shuffle is a keyed bijection on `n_bits` bits, repeated until it lands below `n`.
@@ -60,7 +60,7 @@ def deal(first: int, n: int, n_bits: int, seed: int, last_pile: int, piles: Arra
                 place ^= place >> half
             if place < U(n):
                 break
-        piles[i] = place & U(last_pile)
+        piles[i] = place % U(n_piles)
 
 
 @kernel

@@ -127,6 +127,7 @@ class Spread(Summary):
             moments = Moments.about(state.centre.repeat(counts.shape[1], axis=0), sums.state(counts))
             # A replicate's target can be constant, and rounding must not pass for its spread.
             constant = np.abs(moments.spread[:, 0]) < 1e-13 * np.abs(moments.second[:, 0])
+            moments.centre[:, 0][constant] += moments.offset[:, 0][constant]
             moments.first[:, 0][constant] = moments.second[:, 0][constant] = 0
             return moments
 

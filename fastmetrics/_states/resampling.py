@@ -14,8 +14,8 @@ from fastmetrics._kernels import resampling as kernels
 from fastmetrics._runtime.threads import materialise, over_blocks
 from fastmetrics._runtime.types import Array, Blockwise, Mapped, frozen, lazy
 
-# More things than this are dealt at random into this many units of equal size. That adds 0.8% of
-# noise to a standard error, where 1,000 replicates leave 2.2%, and no replicate has to visit rows.
+# More things than this are dealt at random into equal units, at least half as many. That adds about
+# 1% of noise to a standard error, where 1,000 replicates leave 2.2%, and sums need not revisit rows.
 MAX_UNITS = 1 << 13
 MAX_SIDE_BY_SIDE = 64
 _CHUNK_CELLS = 1 << 22
@@ -37,11 +37,11 @@ def one_at_a_time(state: Callable[[Array], Any]) -> Resampler:
     return Resampler(lambda counts: state(counts[:, 0]), _CHUNK_CELLS)
 
 
-def _dealt(n_things: int, seed: int) -> Array:
+def _dealt(n_things: int, n_piles: int, seed: int) -> Array:
     piles = np.empty(n_things, np.int16)
     over_blocks(
         lambda some: kernels.deal(
-            some.start, n_things, (n_things - 1).bit_length(), seed, MAX_UNITS - 1, piles[some]
+            some.start, n_things, (n_things - 1).bit_length(), seed, n_piles, piles[some]
         ),
         n_things,
     )
@@ -73,8 +73,13 @@ class Units:
     ) -> None:
         self.parts, self.n_parts, self.clustered = parts, n_parts, clusters is not None
         n_things = n_rows if clusters is None else len(clusters[0])
-        self.count = min(n_things, MAX_UNITS)
-        codes = _dealt(n_things, seed) if n_things > MAX_UNITS else np.arange(n_things, dtype=np.int16)
+        # Units of unequal size would add to the variance of a total.
+        self.count = -(-n_things // -(-n_things // MAX_UNITS))
+        codes = (
+            _dealt(n_things, self.count, seed)
+            if n_things > MAX_UNITS
+            else np.arange(n_things, dtype=np.int16)
+        )
         self.codes = (
             frozen(codes) if clusters is None else materialise(Mapped(clusters[1], np.int16, codes.take))
         )

@@ -6,13 +6,13 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
 from sklearn.metrics._scorer import _Scorer
 from sklearn.utils._response import _get_response_values
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import _check_response_method
 
 from fastmetrics._inputs.batch import Batch
+from fastmetrics._inputs.binary import is_standard
 from fastmetrics._runtime.types import ArrayLike
 from fastmetrics.evaluation.plan import Plan
 from fastmetrics.evaluation.spec import MetricSpec, metric
@@ -118,12 +118,15 @@ class FoldScorer:
         """The scores that shared states give. What is amiss with a fold is left to each scorer to tell."""
         alike: dict[Any, dict[str, MetricSpec]] = defaultdict(dict)
         scores: dict[str, float] = {}
+        classes = getattr(responses.estimator, "classes_", None)
+        standard = isinstance(classes, np.ndarray) and len(classes) == 2 and is_standard(classes.tolist())
         for name, scorer in self.scorers.items():
             with contextlib.suppress(AttributeError, ValueError):
                 if (spec := _spec_of(scorer)) is not None:
                     method = _check_response_method(responses.estimator, scorer._response_method).__name__
-                    alike[method, scorer._get_pos_label()][name] = spec
-        for (method, pos_label), specs in self._merged(alike, responses.estimator).items():
+                    pos_label = scorer._get_pos_label()
+                    alike[method, None if pos_label == 1 and standard else pos_label][name] = spec
+        for (method, pos_label), specs in alike.items():
             with contextlib.suppress(Exception), np.errstate(all="ignore"):
                 plan, output = (
                     Plan(specs, pos_label=pos_label),
@@ -136,16 +139,6 @@ class FoldScorer:
                     for entry in plan.entries:
                         scores[entry.key] = self.scorers[entry.key]._sign * entry.compute(states)[0].item()
         return scores
-
-    @staticmethod
-    def _merged(alike: dict[Any, dict[str, MetricSpec]], estimator: Any) -> dict[Any, dict[str, MetricSpec]]:
-        """Scorers without a positive label mean the last class, and so can join those that name it."""
-        classes = getattr(estimator, "classes_", ()) if is_classifier(estimator) else ()
-        last = np.asarray(classes).item(1) if len(classes) == 2 and np.ndim(classes[0]) == 0 else None
-        merged: dict[Any, dict[str, MetricSpec]] = defaultdict(dict)
-        for (method, pos_label), specs in alike.items():
-            merged[method, last if pos_label is None else pos_label].update(specs)
-        return merged
 
 
 def _has_two_labels(batch: Batch) -> bool:

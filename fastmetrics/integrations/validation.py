@@ -82,10 +82,14 @@ def cross_validate(
     listed: Any = list(splits) if return_indices or return_predictions else splits
     tasks = (Task(estimator, train, test) for train, test in listed)
     folds = experiment.run(tasks, n_splits, n_jobs=n_jobs, verbose=verbose, pre_dispatch=pre_dispatch)
-    result = CrossValidation(experiment.table(folds))
-    result.splits = Splits.of([fold.split for fold in folds])
+    table = experiment.table(folds)
+    result = CrossValidation(
+        {key: table.pop(key) for key in ("fit_time", "score_time", "estimator") if key in table}
+    )
     if return_indices:
         result["indices"] = dict(zip(("train", "test"), zip(*listed, strict=True), strict=True))
+    result.update(table)
+    result.splits = Splits.of([fold.split for fold in folds])
     if return_predictions:
         n_rows = experiment.X.shape[0] if hasattr(experiment.X, "shape") else len(experiment.X)
         result["predictions"] = _out_of_fold(folds, [np.arange(n_rows)[test] for _, test in listed], n_rows)
