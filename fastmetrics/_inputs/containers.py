@@ -26,6 +26,21 @@ def is_sparse(value: Any) -> bool:
     return hasattr(value, "tocsr")
 
 
+class Columns:
+    """Several columns that together are a matrix."""
+
+    def __init__(self, columns: list[Any]) -> None:
+        self.columns = columns
+
+
+class DaskInputError(TypeError):
+    """A Dask collection reached code that would have gathered it here."""
+
+
+def is_dask(value: Any) -> bool:
+    return hasattr(type(value), "__dask_graph__")
+
+
 def _library(value: Any) -> str:
     for kind in type(value).__mro__:
         if (library := kind.__module__.partition(".")[0]) in _READERS:
@@ -123,7 +138,11 @@ def _from_arrow(value: Any, name: str) -> Nullable:
         return _from_columns(value.columns, name)
     kind = value.type
     if pa.types.is_fixed_size_list(kind) or pa.types.is_list(kind) or pa.types.is_large_list(kind):
-        return _from_sequence(value.to_pylist(), name)
+        lists = value.combine_chunks() if isinstance(value, pa.ChunkedArray) else value
+        widths, cells = lists.value_lengths().unique(), lists.flatten()
+        if len(widths) != 1 or lists.null_count or cells.null_count or not pa.types.is_primitive(cells.type):
+            return _from_sequence(value.to_pylist(), name)
+        return _from_numpy(cells.to_numpy(zero_copy_only=False).reshape(len(lists), -1), name)
     chunked = value if isinstance(value, pa.ChunkedArray) else pa.chunked_array([value])
     if "string" in str(kind) and not pa.types.is_dictionary(kind) and len(value):
         pieces = run_all(lambda rows: chunked[rows].dictionary_encode(), blocks(len(value)))
@@ -210,10 +229,14 @@ _READERS = {
 
 
 def read_nullable(value: ArrayLike, name: str) -> Nullable:
-    if isinstance(value, Encoded):
+    if isinstance(value, Encoded | Texts):
         return value, None
     if isinstance(value, list | tuple | range):
         return _from_sequence(value, name)
+    if isinstance(value, Columns):
+        return _from_columns(value.columns, name)
+    if is_dask(value):
+        raise DaskInputError(f"{name} is a Dask collection, which is not taken here; compute it first.")
     if is_sparse(value):
         return value.tocsr(), None
     if isinstance(value, str | bytes | Mapping | Set | np.generic) or not (
@@ -246,7 +269,7 @@ def null_rows(column: Column, nulls: Array | None, *, nan: bool = True) -> Array
     found = None
     if isinstance(column, Encoded):
         found = column.codes < 0
-    elif nan and not is_sparse(column) and column.dtype.kind in "fmM":
+    elif nan and isinstance(column, np.ndarray) and column.dtype.kind in "fmM":
         found = np.isnan(column)
         found = found.any(axis=1) if found.ndim == 2 else found
     if found is None or not found.any():

@@ -2,6 +2,7 @@
 
 from fastmetrics._kernels.bits import folded_product, load_word, swap_bytes, trailing_zeros
 from fastmetrics._kernels.casts import U, int64
+from fastmetrics._kernels.resampling import random_bits
 from fastmetrics._runtime.jit import inlined, kernel
 from fastmetrics._runtime.types import Array
 
@@ -101,3 +102,21 @@ def gather_spans(data: Array, starts: Array, stops: Array, places: Array, out: A
     for row in range(len(starts)):
         for i in range(U(stops[row] - starts[row])):
             out[U(places[row]) + i] = data[U(starts[row]) + i]
+
+
+@inlined
+def _share(state: int) -> float:
+    return int64(random_bits(state, 1) >> U(11)) * 2.0**-53
+
+
+@kernel
+def hash_spans(data: Array, starts: Array, stops: Array, salt: int, shares: Array) -> None:
+    """A number from 0 to 1 for each string."""
+    for row in range(len(starts)):
+        shares[row] = _share(span_hash(data, starts[row], stops[row], salt))
+
+
+@kernel
+def hash_integers(values: Array, salt: int, shares: Array) -> None:
+    for row in range(len(values)):
+        shares[row] = _share(random_bits(values[row], salt))

@@ -80,10 +80,12 @@ class RangePartition:
         uniform: whether a bucket can hold one key only, and so needs no sorting.
     """
 
-    def __init__(self, values: Blockwise) -> None:
+    def __init__(self, values: Blockwise, sample: Array | None = None) -> None:
+        """Columns that are given the same `sample` of values get the same buckets."""
         n_rows = len(values)
-        n_buckets = min(N_BUCKETS - 2, n_rows // _BUCKET_ROWS + 2)
-        sample = values[sample_rows(n_rows, 1024 + 16 * n_buckets)]  # type: ignore[index]
+        n_buckets = N_BUCKETS - 2 if sample is not None else min(N_BUCKETS - 2, n_rows // _BUCKET_ROWS + 2)
+        if sample is None:
+            sample = values[sample_rows(n_rows, 1024 + 16 * n_buckets)]  # type: ignore[index]
         splitters = _splitters(sample, n_buckets)
         self.lowest = np.append(-_LARGEST - 1, splitters)
         self.uniform = np.append(self.lowest[:-1] + 1 == splitters, splitters[-1] == _LARGEST)

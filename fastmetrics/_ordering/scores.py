@@ -178,6 +178,12 @@ class SortedScores:
         other._count(sort=False)
         return other
 
+    def below(self, higher: Array) -> "SortedScores":
+        """For sweeps that continue from `higher`: each segment's negatives and positives above all these."""
+        other = copy.copy(self)
+        other.above = self.above + higher.repeat(np.diff(self.first_run), axis=0)
+        return other
+
     @property
     def offsets(self) -> Array:
         return self.edges[self.first_run]

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterator
 from importlib import import_module
 from types import FrameType, ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from fastmetrics._runtime.types import Array
 MAX_TABLE_CELLS = 1 << 31
 
 _collected: contextvars.ContextVar[list[str] | None] = contextvars.ContextVar("notes", default=None)
+_deferred: contextvars.ContextVar[list[Any] | None] = contextvars.ContextVar("warnings", default=None)
 
 
 class InvalidParameterError(ValueError, TypeError):
@@ -57,6 +59,9 @@ def check_table_size(cells: int, what: str) -> None:
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn, pointing at the first caller outside this package."""
+    if (deferred := _deferred.get()) is not None:
+        deferred.append((message, category))
+        return
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame and frame.f_globals.get("__name__", "").startswith("fastmetrics."):
@@ -65,14 +70,23 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 
 
 @contextlib.contextmanager
-def collecting() -> Iterator[list[str]]:
-    """Gather what formulas report, for a driver that gives one warning for a whole call."""
-    reasons: list[str] = []
-    token = _collected.set(reasons)
+def _gathering(variable: contextvars.ContextVar[Any]) -> Iterator[list[Any]]:
+    found: list[Any] = []
+    token = variable.set(found)
     try:
-        yield reasons
+        yield found
     finally:
-        _collected.reset(token)
+        variable.reset(token)
+
+
+def collecting() -> contextlib.AbstractContextManager[list[str]]:
+    """Gather what formulas report, for a driver that gives one warning for a whole call."""
+    return _gathering(_collected)
+
+
+def deferring() -> contextlib.AbstractContextManager[list[tuple[str, type[Warning]]]]:
+    """Gather warnings, to give them in the process where the user is."""
+    return _gathering(_deferred)
 
 
 def report(reason: str, category: type[Warning] | None = None) -> None:

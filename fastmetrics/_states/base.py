@@ -31,6 +31,9 @@ class Partial:
 class Summary:
     """What to compute from the rows. Summaries are hashable, and metrics share equal ones."""
 
+    # Whether what a stream keeps grows with the rows.
+    grows = False
+
     def summarise(self, batch: Batch) -> Any:
         """The state that formulas read."""
         raise NotImplementedError

@@ -1,11 +1,12 @@
 """Summaries that need every row, such as sorted ones. A stream keeps compact copies of the rows."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from fastmetrics._inputs.batch import Batch
+from fastmetrics._runtime.scratch import Stored
 from fastmetrics._runtime.threads import concatenate, materialise
 from fastmetrics._runtime.types import Array, Blockwise, Mapped, frozen
 from fastmetrics._states.base import Partial, Summary, proved, require_same_width
@@ -17,6 +18,10 @@ _JOIN_BELOW = 1 << 16
 
 def _length(chunk: Chunk) -> int:
     return len(next(iter(chunk.values())))
+
+
+def chunk_bytes(chunk: Chunk) -> int:
+    return sum(column.nbytes for column in chunk.values())
 
 
 def join_chunks(chunks: tuple[Chunk, ...]) -> Chunk:
@@ -32,10 +37,31 @@ def join_chunks(chunks: tuple[Chunk, ...]) -> Chunk:
     }
 
 
+class Spilled(NamedTuple):
+    """A chunk on disk, where its parts have moved to since, and what its summary noted of it."""
+
+    stored: Stored
+    places: Array | None
+    size: int
+    note: Any
+
+    def load(self) -> Chunk:
+        chunk = self.stored.load()
+        return chunk if self.places is None else {**chunk, "parts": self.places[chunk["parts"]]}
+
+    def placed(self, places: Array) -> Self:
+        return self._replace(places=(places if self.places is None else places[self.places]).astype(np.int32))
+
+
 @dataclass(slots=True)
 class KeptRows(Partial):
+    """`size` is the bytes of `chunks`. Once some are `spilled`, `room` is how many bytes to load at once."""
+
     chunks: tuple[Chunk, ...]
     n_parts: int
+    size: int
+    spilled: tuple[Spilled, ...] = ()
+    room: int = 0
 
     def merge(self, other: Self, places: Array | None, n_parts: int) -> Self:
         for name in self.chunks[0].keys() & other.chunks[0].keys():
@@ -47,7 +73,10 @@ class KeptRows(Partial):
             # Joining chunks of like size keeps a stream of tiny batches from growing a long list.
             while len(chunks) > 1 and _length(chunks[-2]) < min(2 * _length(chunks[-1]), _JOIN_BELOW):
                 chunks[-2:] = [join_chunks((chunks[-2], chunks[-1]))]
-        return type(self)(tuple(chunks), n_parts)
+        spilled = self.spilled + tuple(
+            each if places is None else each.placed(places) for each in other.spilled
+        )
+        return type(self)(tuple(chunks), n_parts, self.size + other.size, spilled, self.room or other.room)
 
 
 def owned(column: Blockwise) -> Array:
@@ -57,6 +86,8 @@ def owned(column: Blockwise) -> Array:
 
 
 class KeepsRows(Summary):
+    grows = True
+
     def keep(self, batch: Batch) -> dict[str, Any]:
         """Check the batch, and pick the arguments from which `rebuild` makes an equivalent one."""
         raise NotImplementedError
@@ -66,10 +97,11 @@ class KeepsRows(Summary):
 
     def partial(self, batch: Batch) -> KeptRows:
         columns = {**self.keep(batch), "weight": batch.weight, "parts": batch.parts}
-        return KeptRows(({name: owned(c) for name, c in columns.items() if c is not None},), batch.n_parts)
+        chunk = {name: owned(column) for name, column in columns.items() if column is not None}
+        return KeptRows((chunk,), batch.n_parts, chunk_bytes(chunk))
 
     def finish(self, partial: KeptRows) -> Any:
-        return self.summarise(self.all_rows(partial))
+        return self.summarise(self.batch_of(join_chunks(partial.chunks), partial.n_parts))
 
     def resampler(self, batch: Batch, state: Any, units: Units) -> Resampler:
         weight = 1.0 if batch.weight is None else materialise(batch.weights)
@@ -77,13 +109,8 @@ class KeepsRows(Summary):
             lambda counts: proved(self.summarise, batch.replace(weight=frozen(counts[units.codes] * weight)))
         )
 
-    def all_rows(self, partial: KeptRows) -> Batch:
-        columns = dict(join_chunks(partial.chunks))
-        parts = columns.pop("parts", None)
-        batch = self.rebuild(columns)
-        batch.parts, batch.n_parts, batch.exact = (
-            parts if parts is None else frozen(parts),
-            partial.n_parts,
-            True,
-        )
+    def batch_of(self, chunk: Chunk, n_parts: int) -> Batch:
+        batch = self.rebuild({name: column for name, column in chunk.items() if name != "parts"})
+        batch.parts, batch.n_parts = frozen(chunk["parts"]) if "parts" in chunk else None, n_parts
+        batch.exact = True
         return batch

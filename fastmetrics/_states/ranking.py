@@ -203,6 +203,7 @@ class UnitSummary(Summary):
     """Gives `UnitScores`. A stream keeps each query's values, and refuses to see a query twice."""
 
     measures: tuple[Hashable, ...]
+    grows = True
 
     def join(self, other: Self) -> Self:
         return type(self)(tuple(dict.fromkeys(self.measures + other.measures)))

@@ -1,21 +1,25 @@
 """The order of the scores: the state of ROC AUC, average precision and every curve."""
 
-from collections.abc import Hashable
+import functools
+import itertools
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from fastmetrics._inputs.batch import Batch
-from fastmetrics._inputs.numbers import as_sortable
+from fastmetrics._inputs.numbers import CONVERT_BELOW, as_sortable
 from fastmetrics._ordering.grouping import group_by_part, row_numbers
 from fastmetrics._ordering.scores import NotFiniteError, SortedScores
+from fastmetrics._runtime.scratch import Budget
 from fastmetrics._runtime.threads import materialise, over_blocks
 from fastmetrics._runtime.types import Array, Blockwise, Mapped, frozen
-from fastmetrics._states.base import proved
-from fastmetrics._states.kept import Chunk, KeepsRows
+from fastmetrics._states.base import Partial, proved, require_same_width
+from fastmetrics._states.kept import Chunk, KeepsRows, KeptRows, Spilled, chunk_bytes, join_chunks
 from fastmetrics._states.resampled_scores import SweptReplicates
 from fastmetrics._states.resampling import Resampler, Units, one_at_a_time
+from fastmetrics._states.score_ranges import joint_sample, score_sample, totals_by_range
 
 _READS = ("wins", "precisions", "thresholds")
 
@@ -99,6 +103,39 @@ def _grouped_rows(parts: Blockwise | None, n_parts: int, n_rows: int) -> tuple[A
 def _taken(column: Blockwise, order: Array | None) -> Array:
     whole = materialise(column)
     return whole if order is None else frozen(whole[order])
+
+
+def _in_sortable_form(scores: Array, dtype: np.dtype[Any]) -> Array:
+    """The scores as `dtype` would be sorted, whether they are few or many."""
+    target = as_sortable(np.empty(CONVERT_BELOW, dtype)).dtype
+    return frozen(
+        materialise(as_sortable(frozen(scores.astype(dtype, copy=False)))).astype(target, copy=False)
+    )
+
+
+@dataclass(frozen=True)
+class ScoreSample(Partial):
+    """Stands in for kept rows that are elsewhere: a sample of their `count` scores, and no row of each column."""
+
+    scores: Array
+    count: int
+    example: Chunk
+    n_parts: int
+
+    @classmethod
+    def of(cls, kept: KeptRows) -> Self:
+        example = {name: column[:0].copy() for name, column in kept.chunks[0].items()}
+        samples = [score_sample(chunk["y_score"].reshape(-1)) for chunk in kept.chunks]
+        return cls(*joint_sample(samples), example, kept.n_parts)
+
+    @property
+    def sortable(self) -> Array:
+        return _in_sortable_form(self.scores, self.scores.dtype)
+
+    def merge(self, other: Self, places: Array | None, n_parts: int) -> Self:
+        require_same_width(self.example["y_score"].shape, other.example["y_score"].shape)
+        scores, count = joint_sample([(self.scores, self.count), (other.scores, other.count)])
+        return type(self)(scores, count, self.example, n_parts)
 
 
 @dataclass(frozen=True)
@@ -207,6 +244,63 @@ class ScoreOrder(KeepsRows):
         if is_binary(batch):
             return {"y_true": batch.positives, "y_score": binary_scores(batch)}
         return {"y_true": one_hot(batch) if batch.multilabel else batch.classes[1], "y_score": batch.scores}
+
+    @property
+    def spills(self) -> bool:
+        """Whether its formulas can do with one range of scores at a time."""
+        return self.reads != "thresholds"
+
+    def shape_of(self, kept: Chunk, n_parts: int) -> tuple[Curves, int]:
+        """The state of such kept rows, but for its order, and its number of curves."""
+        scores = kept["y_score"]
+        pairs = self.layout == "pairs" and scores.ndim == 2 and kept["y_true"].ndim == 1
+        n_curves = (
+            1 if scores.ndim == 1 or self.layout == "pooled" else scores.shape[1] ** (2 if pairs else 1)
+        )
+        return Curves(None, n_parts, scores.dtype, scores.ndim == 1, pairs), n_curves
+
+    def long_rows(self, kept: Chunk, n_parts: int, dtype: np.dtype[Any]) -> Chunk:
+        """Kept rows in the long form of `score_ranges`, with scores of the type that all chunks share."""
+        scores, weight = _in_sortable_form(kept["y_score"], dtype), kept.get("weight")
+        labels, segments = kept["y_true"], kept.get("parts")
+        if scores.ndim == 2:
+            batch = self.batch_of({**kept, "y_score": scores}, n_parts)
+            arrange = self._pairs if self.shape_of(kept, n_parts)[0].pairs else self._columns
+            long, labels, weight, offsets = arrange(batch, batch.weights)
+            scores, segments = long.astype(scores.dtype), np.arange(len(offsets) - 1).repeat(np.diff(offsets))
+        rows = {"score": scores, "label": labels.astype(np.int8, copy=False)}
+        if weight is not None:
+            rows["weight"] = weight.astype(float, copy=False)
+        return rows if segments is None else {**rows, "segment": segments.astype(np.int32, copy=False)}
+
+    def spill(self, kept: KeptRows, budget: Budget) -> KeptRows:
+        """The same rows, all on disk."""
+        chunk, note = join_chunks(kept.chunks), ScoreSample.of(kept)
+        step = max(len(chunk["y_true"]) * budget.room // (4 * kept.size), 1)
+        pieces = (
+            {name: c[i : i + step] for name, c in chunk.items()} for i in range(0, len(chunk["y_true"]), step)
+        )
+        spilled = [Spilled(budget.scratch.put(piece), None, chunk_bytes(piece), None) for piece in pieces]
+        spilled[0] = spilled[0]._replace(note=note)
+        return KeptRows((note.example,), kept.n_parts, 0, (*kept.spilled, *spilled), budget.room)
+
+    def finish(self, partial: KeptRows) -> Curves:
+        if not partial.spilled:
+            return super().finish(partial)
+        n_parts, held = partial.n_parts, tuple(chunk for chunk in partial.chunks if len(chunk["y_true"]))
+        notes = [each.note for each in partial.spilled if each.note is not None]
+        notes += [ScoreSample.of(replace(partial, chunks=held))] if held else []
+        sample = functools.reduce(lambda a, b: a.merge(b, None, n_parts), notes)
+        shape, n_curves = self.shape_of(sample.example, n_parts)
+
+        def read() -> Iterator[Chunk]:
+            for chunk in itertools.chain((each.load() for each in partial.spilled), held):
+                yield self.long_rows(chunk, n_parts, sample.scores.dtype)
+
+        size = (partial.size + sum(each.size for each in partial.spilled)) * (1 if shape.binary else 3)
+        return replace(
+            shape, order=totals_by_range(read, sample.sortable, size, partial.room, n_curves * n_parts)
+        )
 
     def rebuild(self, columns: Chunk) -> Batch:
         batch = super().rebuild(columns)

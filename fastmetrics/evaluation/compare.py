@@ -1,5 +1,6 @@
 """Paired tests of models on the same rows."""
 
+import functools
 import itertools
 import math
 from collections.abc import Mapping
@@ -9,8 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics._inputs.batch import Batch
+from fastmetrics._inputs.files import is_path
 from fastmetrics._inputs.options import one_of
+from fastmetrics._inputs.table import Table
 from fastmetrics._runtime.problems import collecting, undefined_metric_warning, warn
+from fastmetrics._runtime.scratch import Budget
 from fastmetrics._runtime.threads import over_blocks
 from fastmetrics._runtime.types import Array, ArrayLike
 from fastmetrics._states.base import proved
@@ -21,9 +25,10 @@ from fastmetrics._states.scores import is_binary
 from fastmetrics._states.units import UnitScores
 from fastmetrics.evaluation.bootstrap import Resampling, require_resamplable
 from fastmetrics.evaluation.comparisons import Comparison, ModelComparison
+from fastmetrics.evaluation.from_files import Source
 from fastmetrics.evaluation.intervals import LEVEL, N_RESAMPLES, critical_value, spread_of
 from fastmetrics.evaluation.plan import Plan, warn_once
-from fastmetrics.evaluation.prepare import columns_of, prepare
+from fastmetrics.evaluation.prepare import assemble, columns_of, gather
 from fastmetrics.evaluation.spec import MetricSpec
 
 _METHODS = one_of("auto", "bootstrap", "delong", "mcnemar", "t", "randomization", "randomisation")
@@ -164,6 +169,36 @@ class _Tests:
         return found
 
 
+def _test_pairs(
+    plan: Plan,
+    models: list[Any],
+    reference: Any,
+    method: str,
+    level: float,
+    n_resamples: int,
+    random_state: Any,
+    table: Table,
+) -> ModelComparison:
+    rows, _, _, extras = assemble(plan, table)
+    rows.require_rows()
+    field, cluster = plan.entries[0].metric.input.removeprefix("y_"), extras.pop("cluster", None)
+    batches = [
+        rows.replace(**{field: output}, names=rows.names._replace(**{field: table.names[key]}))
+        for key, output in extras.items()
+    ]
+    test = _Tests(Resampling(plan, batches[0], cluster, n_resamples, random_state), method, level)
+    scored = dict(zip(models, map(test.model, batches), strict=True))
+    pairs = (
+        itertools.combinations(models, 2)
+        if reference is None
+        else ((m, reference) for m in models if m != reference)
+    )
+    return ModelComparison(
+        {name: model.score for name, model in scored.items()},
+        {(a, b): test(scored[a], scored[b]) for a, b in pairs},
+    )
+
+
 def compare_models(
     metric: str | MetricSpec,
     y_true: ArrayLike,
@@ -182,6 +217,7 @@ def compare_models(
     item: ArrayLike = None,
     data: Any = None,
     nan_policy: str = "raise",
+    memory_limit: int | str | None = None,
     **rules: Any,
 ) -> ModelComparison:
     """Test each pair of models, with Holm's correction. The other arguments are those of `compare`.
@@ -209,23 +245,12 @@ def compare_models(
     given = columns_of(y_true, None, None, sample_weight, query, item, cluster=cluster, **outputs)
     if missing := [name for name, output in outputs.items() if output is None]:
         raise ValueError(f"The predictions of {missing[0]} are None.")
-    rows, _, _, extras = prepare(plan, given, None, data, nan_policy)
-    rows.require_rows()
-    field = plan.entries[0].metric.input.removeprefix("y_")
-    batches = [
-        rows.replace(**{field: extras[name]}, names=rows.names._replace(**{field: name})) for name in outputs
-    ]
-    test = _Tests(Resampling(plan, batches[0], extras.get("cluster"), n_resamples, random_state), method, ci)
-    scored = dict(zip(models, map(test.model, batches), strict=True))
-    pairs = (
-        itertools.combinations(models, 2)
-        if reference is None
-        else ((m, reference) for m in models if m != reference)
+    tests = functools.partial(
+        _test_pairs, plan, list(models), reference, method, ci, n_resamples, random_state
     )
-    return ModelComparison(
-        {name: model.score for name, model in scored.items()},
-        {(a, b): test(scored[a], scored[b]) for a, b in pairs},
-    )
+    if data is not None and is_path(data):
+        return Source(plan, given, None, data, nan_policy, Budget(memory_limit)).whole(tests, "A paired test")
+    return tests(gather(plan, given, None, data, nan_policy))
 
 
 def compare(

@@ -1,14 +1,21 @@
 """Many metrics in one call."""
 
+import sys
+from collections.abc import Mapping
 from typing import Any
 
+from fastmetrics._inputs.containers import is_dask
+from fastmetrics._inputs.files import is_path
 from fastmetrics._inputs.options import BOOLEAN
+from fastmetrics._inputs.queries import Queries
+from fastmetrics._runtime.scratch import Budget
 from fastmetrics._runtime.types import ArrayLike
-from fastmetrics.evaluation.baseline import baseline_values
-from fastmetrics.evaluation.intervals import IntervalRequest, intervals
+from fastmetrics.evaluation.from_files import evaluate_files, without_row_numbers
+from fastmetrics.evaluation.intervals import IntervalRequest
 from fastmetrics.evaluation.plan import Plan
-from fastmetrics.evaluation.prepare import columns_of, prepare
+from fastmetrics.evaluation.prepare import columns_of, gather
 from fastmetrics.evaluation.result import Result
+from fastmetrics.evaluation.scan import Job, scan
 from fastmetrics.evaluation.spec import Metrics
 
 
@@ -32,6 +39,7 @@ def evaluate(
     cluster: ArrayLike = None,
     random_state: Any = 0,
     baseline: bool = False,
+    memory_limit: int | str | None = None,
     **rules: Any,
 ) -> Result:
     """Compute several metrics, checking the input once and sharing what they have in common.
@@ -47,7 +55,8 @@ def evaluate(
         labels: The labels of the confusion matrix and of averages, and the classes of `y_score`.
         pos_label: The positive class; needed unless the labels are 0/1, -1/1 or bools.
         item: Each row's item id, to refuse duplicates within a query and to break ties.
-        data: A data frame, table or dict; the other arguments may then be its column names.
+        data: A data frame, table or dict, whose column names the other arguments may then be. Also
+            a Dask frame, or the paths, folders or globs of Parquet, Arrow, CSV or JSON Lines files.
         nan_policy: `"omit"` drops rows with a null or NaN, rather than refusing them.
         ci: A confidence level, such as 0.95, to fill the result's `ci` and `se`.
         ci_method: `"bootstrap"`, `"delong"` (binary ROC AUC) or `"wilson"` (shares of rows). `"auto"`
@@ -56,6 +65,8 @@ def evaluate(
         cluster: An id per row, such as the user. Rows that share one are resampled together.
         random_state: The bootstrap's seed or generator; None for a fresh one.
         baseline: Also score the best constant predictor, into the result's `baseline`.
+        memory_limit: Bytes, or a size such as `"512MB"`, past which rows go to a temporary file.
+            For files it defaults to half the machine's memory.
         rules: For ranking metrics: `convention`, `gain`, `ties`, `empty`, `min_relevance`,
             `precision_denominator` and `map_denominator`.
     """
@@ -63,11 +74,35 @@ def evaluate(
     given = columns_of(y_true, y_pred, y_score, sample_weight, query, item, cluster=cluster)
     wanted = IntervalRequest.checked(plan, ci, ci_method, n_resamples, random_state, cluster)
     BOOLEAN("baseline", baseline)
-    batch, groups, n_omitted, extras = prepare(plan, given, by, data, nan_policy)
-    states = plan.summarise(batch)
-    result = Result(plan, states, groups, batch.n_rows, n_omitted)
-    if wanted is not None:
-        result.add_intervals(intervals(plan, batch, states, result.by_part, extras.get("cluster"), wanted))
-    if baseline:
-        result.add_baseline(baseline_values(plan, batch))
+    return run(Job(plan, wanted, baseline), given, by, data, nan_policy, memory_limit)
+
+
+def on_dask(given: dict[str, Any], by: Any, data: Any) -> bool:
+    if "dask" not in sys.modules:
+        return False
+    several = by.values() if isinstance(by, Mapping) else by[:8] if isinstance(by, list | tuple) else [by]
+    return any(map(is_dask, (data, *given.values(), *several)))
+
+
+def run(job: Job, given: dict[str, Any], by: Any, data: Any, nan_policy: str, memory_limit: Any) -> Result:
+    """Do a job in the way that suits where its rows are."""
+    if data is not None and is_path(data):
+        return evaluate_files(job, given, by, data, nan_policy, Budget(memory_limit))
+    if on_dask(given, by, data):
+        from fastmetrics.evaluation.from_dask import evaluate_dask
+
+        return evaluate_dask(job, given, by, data, nan_policy)
+    table = gather(job.plan, given, by, data, nan_policy)
+    if memory_limit is None or isinstance(given["query"], Queries):
+        return job.in_memory(table)
+    budget, table = Budget(memory_limit), table.checked()
+    step = max(table.n_rows * budget.room // max(4 * table.n_bytes, 1), 1)
+    pieces = (table.take(slice(start, start + step)) for start in range(0, table.n_rows, step))
+    if table.n_bytes <= budget.room:
+        return job.in_memory(table)
+    try:
+        result = scan(job, pieces, budget, has_queries=given["query"] is not None, on_reorder=lambda: None)
+    except ValueError as error:
+        raise ValueError(without_row_numbers(error)) from error
+    result.n_omitted = table.n_omitted
     return result

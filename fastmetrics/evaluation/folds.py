@@ -9,13 +9,16 @@ import numpy as np
 
 from fastmetrics._inputs.batch import Batch
 from fastmetrics._inputs.containers import read_nullable
+from fastmetrics._inputs.files import is_path
 from fastmetrics._inputs.labels import key_codes
 from fastmetrics._inputs.numbers import flat
 from fastmetrics._runtime.threads import run_all
 from fastmetrics._runtime.types import Array, ArrayLike, frozen
+from fastmetrics.evaluation.evaluate import on_dask, run
 from fastmetrics.evaluation.fold_statistics import FoldScores
 from fastmetrics.evaluation.plan import Plan, warn_once
 from fastmetrics.evaluation.prepare import named_column, prepare
+from fastmetrics.evaluation.scan import Job
 from fastmetrics.evaluation.spec import Metrics
 
 
@@ -132,6 +135,13 @@ def _lists_rows(folds: Any) -> bool:
     )
 
 
+def _of_fold_column(plan: Plan, given: dict[str, Any], folds: Any, data: Any, nan_policy: str) -> FoldScores:
+    if not isinstance(folds, str) and (hasattr(folds, "get_n_splits") or _lists_rows(folds)):
+        raise ValueError("For files and Dask collections, folds must be a column with each row's fold.")
+    result: Any = run(Job(plan), given, folds, data, nan_policy, None)
+    return FoldScores(dict(result), result.groups)
+
+
 def score_folds(
     metrics: Metrics,
     y_true: ArrayLike = None,
@@ -170,6 +180,11 @@ def score_folds(
         raise ValueError(
             "folds must say which rows were held out together: fold ids, test indices or a splitter."
         )
+    elsewhere = (data is not None and is_path(data)) or on_dask(
+        {**shared, **predictions, "folds": folds}, None, data
+    )
+    if elsewhere:
+        return _of_fold_column(plan, {**shared, **predictions}, folds, data, nan_policy)
     is_splitter = hasattr(folds, "split") and not isinstance(folds, str) and not hasattr(folds, "shape")
     if is_splitter or _lists_rows(folds):
         y_true, groups = (

@@ -13,6 +13,7 @@ from fastmetrics._runtime.problems import collecting, invalid_parameter, undefin
 from fastmetrics._runtime.types import Array, ArrayLike
 from fastmetrics._states.base import Summary, proved
 from fastmetrics._states.conventions import RULE_CHECKS
+from fastmetrics._states.score_bins import bounded
 from fastmetrics.evaluation.spec import Metrics, MetricSpec, named_specs
 from fastmetrics.metrics.base import Metric, Options
 
@@ -40,7 +41,7 @@ class Plan:
     def __init__(
         self, metrics: Metrics, labels: ArrayLike = None, pos_label: Any = None, **rules: Any
     ) -> None:
-        self.specs = named_specs(metrics)
+        self.specs, self.exact = named_specs(metrics), True
         USUAL["labels"]("labels", labels)
         USUAL["pos_label"]("pos_label", pos_label)
         for name, value in rules.items():
@@ -69,6 +70,15 @@ class Plan:
         self.summaries = list(families.values())
         self._binary_states = {entry.states[0] for entry in self.entries if entry.binary}
 
+    def bound_memory(self) -> None:
+        """Change to summaries whose states do not grow with the rows."""
+        for entry in self.entries:
+            if None in map(bounded, entry.metric.summaries(entry.options)):
+                raise ValueError(
+                    f"{entry.key} keeps something of every row or query, so it needs exact=True."
+                )
+        self.summaries, self.exact = [bounded(summary) or summary for summary in self.summaries], False
+
     def _options(self, spec: MetricSpec) -> Options:
         definition = spec.definition
         shared = {**self.rules, "labels": self.labels}
@@ -85,7 +95,7 @@ class Plan:
         return any(entry.metric.response != "given" for entry in self.entries)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild, (self.specs, self.labels, self.pos_label, self.rules)
+        return _rebuild, (self.specs, self.labels, self.pos_label, self.rules, self.exact)
 
     def describe(self) -> tuple[Any, ...]:
         """Equal for plans whose states can be merged."""
@@ -95,6 +105,7 @@ class Plan:
             labels,
             self.pos_label,
             self.rules,
+            self.exact,
         )
 
     def check(self, batch: Batch) -> None:
@@ -133,8 +144,13 @@ class Plan:
         return values, notes
 
 
-def _rebuild(specs: dict[str, MetricSpec], labels: Array | None, pos_label: Any, rules: Options) -> Plan:
-    return Plan(specs, labels, pos_label, **rules)
+def _rebuild(
+    specs: dict[str, MetricSpec], labels: Array | None, pos_label: Any, rules: Options, exact: bool
+) -> Plan:
+    plan = Plan(specs, labels, pos_label, **rules)
+    if not exact:
+        plan.bound_memory()
+    return plan
 
 
 def warn_once(values: dict[str, Array], notes: dict[str, list[str]], parts_are: str | None) -> None:

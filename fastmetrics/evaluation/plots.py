@@ -36,19 +36,19 @@ def _named(label: Any, figure: str = "") -> str:
     return figure if label is None else f" {charts.text(label)}" + (f", {figure}" if figure else "")
 
 
-def draw_roc(order: SortedScores, label: Any, ax: Any) -> Any:
+def draw_roc(order: SortedScores, label: Any, ax: Any, *, with_area: bool = True) -> Any:
     false, true = (np.append(0, counts / counts[-1]) for counts in _thinned(order))
     ax = charts.axes(ax, 4.4, 4.4)
     ax.plot([0, 1], [0, 1], ":", color="0.5")
-    ax.plot(false, true, label=_named(label, f"AUC {roc_areas(order, None)[0]:.4f}"))
+    ax.plot(false, true, label=_named(label, f"AUC {roc_areas(order, None)[0]:.4f}" if with_area else ""))
     return _square(ax, "false positive rate", "true positive rate", "lower right")
 
 
-def draw_precision_recall(order: SortedScores, label: Any, ax: Any) -> Any:
+def draw_precision_recall(order: SortedScores, label: Any, ax: Any, *, with_area: bool = True) -> Any:
     false, true = _thinned(order)
     precision, ax = true / (true + false), charts.axes(ax, 4.4, 4.4)
     ax.axhline(precision[-1], linestyle=":", color="0.5")
-    name = _named(label, f"AP {precision_areas(order)[0]:.4f}")
+    name = _named(label, f"AP {precision_areas(order)[0]:.4f}" if with_area else "")
     ax.plot(
         np.append(0, true / true[-1]), np.append(precision[0], precision), drawstyle="steps-pre", label=name
     )
@@ -65,6 +65,24 @@ def draw_calibration(table: CalibrationTable, label: Any, ax: Any) -> Any:
     largest = max(line.get_xydata().max() for line in ax.lines if line.get_marker() == "o")
     if 0 < largest < 0.25:
         ax.set(xlim=(0, 1.1 * largest), ylim=(0, 1.1 * largest))
+    return ax
+
+
+def draw_residuals(true: Array, pred: Array, ax: Any) -> Any:
+    ax = charts.axes(ax)
+    cells = ax.hexbin(
+        pred, true - pred, gridsize=50, bins="log", cmap="Blues", mincnt=1, vmin=0.3, linewidths=0
+    )
+    ax.figure.colorbar(cells, ax=ax, shrink=0.8, label="rows")
+    ax.axhline(0, linestyle=":", color="0.3")
+    ax.set(xlabel="predicted", ylabel="true − predicted")
+    return ax
+
+
+def draw_histogram(values: Array, title: str, unit: str, ax: Any) -> Any:
+    ax = charts.axes(ax)
+    ax.hist(values[~np.isnan(values)], bins=25)
+    ax.set(xlabel=charts.text(title), ylabel=unit)
     return ax
 
 

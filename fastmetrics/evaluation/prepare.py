@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics._inputs.batch import USUAL_NAMES, Batch, Names
-from fastmetrics._inputs.containers import Column, column_names, null_rows, read_nullable
+from fastmetrics._inputs.containers import Column, Columns, column_names
 from fastmetrics._inputs.labels import key_codes
 from fastmetrics._inputs.numbers import flat
 from fastmetrics._inputs.options import one_of
 from fastmetrics._inputs.queries import Queries
+from fastmetrics._inputs.table import Table
 from fastmetrics._runtime.threads import materialise
 from fastmetrics._runtime.types import Array, ArrayLike, Blockwise, frozen
 from fastmetrics.evaluation.plan import Plan
@@ -99,58 +100,76 @@ def group_codes(columns: dict[str, Column]) -> tuple[Groups, Blockwise]:
     return Groups(keys, tuple(columns)), codes
 
 
-def _complete_rows(columns: dict[Any, Any], names: dict[Any, str]) -> tuple[dict[Any, Any], int]:
-    read = {key: read_nullable(value, names[key]) for key, value in columns.items()}
-    n_rows = read["y_true"][0].shape[0]
-    keep = np.ones(n_rows, bool)
-    for key, (column, nulls) in read.items():
-        if column.shape[0] != n_rows:
-            raise ValueError(f"{names[key]} has {column.shape[0]} rows, but {names['y_true']} has {n_rows}.")
-        if (missing := null_rows(column, nulls)) is not None:
-            keep &= ~missing
-    rows = np.flatnonzero(keep)
-    return {
-        key: column if len(rows) == n_rows else column[rows] for key, (column, _) in read.items()
-    }, n_rows - len(rows)
+def _are_names(value: Any) -> bool:
+    return isinstance(value, list | tuple) and len(value) > 0 and all(isinstance(item, str) for item in value)
 
 
-def prepare(
-    plan: Plan, given: dict[str, Any], by: Any = None, data: Any = None, nan_policy: str = "raise"
-) -> Prepared:
-    """Check and encode the columns in `given`. Those that a batch has no place for are `extras`."""
+def column_references(given: dict[str, Any], by: Any) -> list[tuple[str, str]]:
+    """Each argument and a column that it names, for data whose columns can only be named."""
+    found = []
+    for argument, value in {**given, "by": by}.items():
+        if not (value is None or isinstance(value, str) or _are_names(value)):
+            raise ValueError(f"With files or a Dask frame as data, {argument} must be a column name.")
+        found += [(argument, name) for name in ([value] if isinstance(value, str) else value or [])]
+    return found
+
+
+def gather(plan: Plan, given: dict[str, Any], by: Any, data: Any, nan_policy: str) -> Table:
+    """Look up the columns that are given by name, and apply `nan_policy`."""
     NAN_POLICY("nan_policy", nan_policy)
-    groups, lists = by_columns(by, data), None
     if given["y_true"] is None and not plan.needs_truth:
         given = {**given, "y_true": given.get("y_pred" if given.get("y_score") is None else "y_score")}
-    if isinstance(given.get("query"), Queries):
-        # Ready-made lists stand beside a batch with a row for each.
-        given, lists = {**given, "query": None}, given["query"]
-        one_of("raise")("nan_policy", nan_policy)
     columns: dict[Any, Any] = {
         key: value for key, value in given.items() if value is not None or key == "y_true"
     }
-    names: dict[Any, str] = {key: key for key in given}
-    for name, column in groups.items():
+    names: dict[Any, str] = {key: key for key in columns}
+    for name, column in by_columns(by, data).items():
         columns["by", name], names["by", name] = column, "by"
-    batch_names = USUAL_NAMES if lists is None else USUAL_NAMES._replace(true="truth")
     for key, value in columns.items():
         if isinstance(value, str):
             columns[key], names[key] = (
                 named_column(data, value, names[key]),
                 f"{names[key]} (column {value!r})",
             )
-            batch_names = Names(*(names.get(name, name) for name in USUAL_NAMES))
-    n_omitted = 0
-    if nan_policy == "omit":
-        columns, n_omitted = _complete_rows(columns, names)
+        elif (
+            data is not None
+            and key in USUAL_NAMES[:3]
+            and _are_names(value)
+            and set(value) <= set(column_names(data))
+        ):
+            columns[key] = Columns([data[name] for name in value])
+            names[key] = f"{key} (columns {', '.join(map(repr, value))})"
+    if nan_policy == "raise":
+        return Table(columns, names)
+    if isinstance(columns.get("query"), Queries):
+        one_of("raise")("nan_policy", nan_policy)
+    return Table(columns, names).complete()
 
+
+def assemble(plan: Plan, table: Table) -> Prepared:
+    """Check and encode the columns. Those that a batch has no place for are `extras`."""
+    columns, names = dict(table.columns), table.names
+    # Ready-made lists stand beside a batch with a row for each.
+    lists = columns.pop("query") if isinstance(columns.get("query"), Queries) else None
+    batch_names = Names(*(names.get(name, name) for name in USUAL_NAMES))
     usual = [columns.pop(name, None) for name in USUAL_NAMES[:4]]
-    batch = Batch(*usual, positive=plan.positive, labels=plan.labels, names=batch_names)
+    batch = Batch(
+        *usual,
+        positive=plan.positive,
+        labels=plan.labels,
+        names=batch_names if lists is None else batch_names._replace(true="truth"),
+    )
     rest = {key: batch.aligned(value, names[key]) for key, value in columns.items()}
     batch.query, batch.item = rest.pop("query", lists), rest.pop("item", None)
-    found = None
+    found, groups = None, [key[1] for key in rest if isinstance(key, tuple)]
     if groups and batch.n_rows:
         labelled = {name if len(groups) > 1 else names["by", name]: rest.pop(("by", name)) for name in groups}
         found, batch.parts = group_codes(labelled)
         found, batch.n_parts = found._replace(names=tuple(groups)), len(found.keys)
-    return Prepared(batch, found, n_omitted, rest)
+    return Prepared(batch, found, table.n_omitted, rest)
+
+
+def prepare(
+    plan: Plan, given: dict[str, Any], by: Any = None, data: Any = None, nan_policy: str = "raise"
+) -> Prepared:
+    return assemble(plan, gather(plan, given, by, data, nan_policy))

@@ -7,9 +7,12 @@ import numpy as np
 from fastmetrics._inputs import names as naming
 from fastmetrics._inputs.batch import Batch
 from fastmetrics._inputs.binary import STANDARD
+from fastmetrics._runtime.scratch import Budget
 from fastmetrics._runtime.types import Array
 from fastmetrics._states.base import Partial, proved
-from fastmetrics._states.kept import owned
+from fastmetrics._states.kept import KeptRows, owned
+from fastmetrics._states.score_bins import Bins
+from fastmetrics._states.scores import ScoreOrder
 from fastmetrics.evaluation.plan import Plan
 from fastmetrics.evaluation.prepare import Groups, Prepared
 from fastmetrics.evaluation.result import Result
@@ -54,7 +57,7 @@ def _summarised(plan: Plan, batch: Batch, groups: Groups | None) -> Progress:
     return Progress(partials, groups, None if groups is None else np.arange(batch.n_parts))
 
 
-def _scores_are_for_classes(plan: Plan, batch: Batch) -> bool:
+def scores_are_for_classes(plan: Plan, batch: Batch) -> bool:
     return (
         batch.score is not None
         and not batch.multilabel
@@ -82,7 +85,7 @@ def of_batch(plan: Plan, prepared: Prepared, known: Progress | None = None) -> P
     plan.check(batch)
     has_weight = batch.weight is None or bool(batch.weight[0] or batch.weight.any())
     facts: dict[str, Any] = {"n_rows": batch.n_rows, "n_omitted": n_omitted, "has_weight": has_weight}
-    if not _scores_are_for_classes(plan, batch):
+    if not scores_are_for_classes(plan, batch):
         return _summarised(plan, batch, groups)._replace(**facts)
     if batch.scores.ndim == 1:
         progress = _summarised(plan, batch, groups)
@@ -167,7 +170,22 @@ def merged(plan: Plan, ours: Progress, theirs: Progress) -> Progress:
     return Progress(*states, *counts, ours.has_weight or theirs.has_weight, true_labels, width, held)
 
 
-def final_states(plan: Plan, progress: Progress) -> list[Any]:
+def within_budget(plan: Plan, progress: Progress, budget: Budget) -> Progress:
+    """The same progress, with rows moved to disk or into bins if they have outgrown their room."""
+    partials = [kept.trimmed() if isinstance(kept, Bins) else kept for kept in progress.partials]
+    if sum(kept.size for kept in partials if isinstance(kept, KeptRows)) > budget.room:
+        for place, (summary, kept) in enumerate(zip(plan.summaries, partials, strict=True)):
+            if not isinstance(kept, KeptRows) or not kept.size:
+                continue
+            if isinstance(summary, ScoreOrder) and summary.spills:
+                partials[place] = summary.spill(kept, budget)
+            elif budget.chosen and kept.size > 2 * budget.room:
+                names = [entry.key for entry in plan.entries if place in entry.states]
+                raise ValueError(f"{' with '.join(names)} needs all the rows in memory; raise memory_limit.")
+    return progress._replace(partials=tuple(partials))
+
+
+def require_complete(progress: Progress) -> None:
     if progress.n_rows == 0:
         raise ValueError("There are no rows to score.")
     if not progress.has_weight:
@@ -178,8 +196,14 @@ def final_states(plan: Plan, progress: Progress) -> list[Any]:
             f"{naming.preview(progress.true_labels)}. "
             "Name them all with labels=."
         )
+
+
+def final_states(plan: Plan, progress: Progress, ready: dict[int, Any] | None = None) -> list[Any]:
+    """`ready` has any states that were finished elsewhere, by their places."""
+    require_complete(progress)
     return [
-        summary.finish(partial) for summary, partial in zip(plan.summaries, progress.partials, strict=True)
+        ready[place] if ready and place in ready else summary.finish(progress.partials[place])
+        for place, summary in enumerate(plan.summaries)
     ]
 
 

@@ -69,6 +69,12 @@ class Result(Tabular, Mapping[str, Any]):
         self.baseline: dict[str, Any] = {}
         self.bounds: dict[str, tuple[Any, Any]] = {}
         self._values = {key: self._by_group(value) for key, value in values.items()}
+        if not plan.exact:
+            ends = (
+                plan.values([getattr(state, "ends", (state, state))[end] for state in states])[0]
+                for end in (0, 1)
+            )
+            self._add_bounds(*ends)
         counted = (state.labels for state in states if hasattr(state, "tallies"))
         self.labels = next(counted, None) if plan.labels is None else plan.labels
         self.conventions: dict[str, dict[str, Any]] = {}
@@ -87,6 +93,12 @@ class Result(Tabular, Mapping[str, Any]):
         if self.groups is not None:
             return values if self._order is None else values[self._order]
         return values[0] if values.ndim > 1 else float(values[0])
+
+    def _add_bounds(self, low: dict[str, Array], high: dict[str, Array]) -> None:
+        for key, value in self.by_part.items():
+            # The exact value is a sum of other terms, which round otherwise.
+            slack = 0 if value.dtype.kind != "f" else 1e-12 * np.abs(value)
+            self.bounds[key] = self._by_group(low[key] - slack), self._by_group(high[key] + slack)
 
     def add_intervals(self, intervals: dict[str, Interval]) -> None:
         for key, (low, high, se, method, n_undefined) in intervals.items():

@@ -4,11 +4,13 @@ import pickle
 import threading
 from typing import Any, Self
 
+from fastmetrics._inputs.options import BOOLEAN
+from fastmetrics._runtime.scratch import Budget
 from fastmetrics._runtime.types import ArrayLike
 from fastmetrics._runtime.version import VERSION
 from fastmetrics.evaluation.plan import Plan
 from fastmetrics.evaluation.prepare import NAN_POLICY, columns_of, prepare
-from fastmetrics.evaluation.progress import Progress, merged, of_batch, result_of
+from fastmetrics.evaluation.progress import Progress, merged, of_batch, result_of, within_budget
 from fastmetrics.evaluation.result import Result
 from fastmetrics.evaluation.spec import Metrics
 
@@ -20,7 +22,9 @@ class Evaluator:
     rows. An update or merge that is refused or interrupted changes nothing. Threads may share one
     evaluator. Its pickle is for passing between processes that run the same version.
 
-    The options are those of `evaluate`.
+    With `exact=False` it holds at most 32 MB: ROC AUC and average precision are then estimates within
+    the result's `bounds`, and other metrics that keep rows are refused. The other options are those
+    of `evaluate`.
     """
 
     def __init__(
@@ -30,11 +34,16 @@ class Evaluator:
         labels: ArrayLike = None,
         pos_label: Any = None,
         nan_policy: str = "raise",
+        exact: bool = True,
+        memory_limit: int | str | None = None,
         **rules: Any,
     ) -> None:
         NAN_POLICY("nan_policy", nan_policy)
         self._plan, self._nan_policy = Plan(metrics, labels, pos_label, **rules), nan_policy
-        self._progress, self._lock = Progress(), threading.Lock()
+        BOOLEAN("exact", exact)
+        if not exact:
+            self._plan.bound_memory()
+        self._budget, self._progress, self._lock = Budget(memory_limit), Progress(), threading.Lock()
 
     def update(
         self,
@@ -66,7 +75,9 @@ class Evaluator:
 
     def _add(self, more: Progress) -> Self:
         with self._lock:
-            self._progress = merged(self._plan, self._progress, more)
+            progress = merged(self._plan, self._progress, more)
+            grows = not self._plan.exact or any(summary.grows for summary in self._plan.summaries)
+            self._progress = within_budget(self._plan, progress, self._budget) if grows else progress
         return self
 
     def result(self) -> Result:
@@ -87,7 +98,9 @@ class Evaluator:
 
     def __getstate__(self) -> tuple[str, bytes]:
         # Nested, so that the version is checked before any class of another version is looked up.
-        return VERSION, pickle.dumps((self._plan, self._nan_policy, self._progress), pickle.HIGHEST_PROTOCOL)
+        return VERSION, pickle.dumps(
+            (self._plan, self._nan_policy, self._budget, self._progress), pickle.HIGHEST_PROTOCOL
+        )
 
     def __setstate__(self, state: tuple[str, bytes]) -> None:
         version, content = state
@@ -96,5 +109,5 @@ class Evaluator:
                 f"This Evaluator was pickled by fastmetrics {version}, and this is {VERSION}. "
                 "A pickle is for passing between processes of one version."
             )
-        self._plan, self._nan_policy, self._progress = pickle.loads(content)
+        self._plan, self._nan_policy, self._budget, self._progress = pickle.loads(content)
         self._lock = threading.Lock()

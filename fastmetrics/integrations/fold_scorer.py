@@ -6,6 +6,7 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.metrics._scorer import _Scorer
 from sklearn.utils._response import _get_response_values
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
@@ -57,7 +58,9 @@ class Responses:
 
         def respond(_: Any) -> Any:
             if name not in self.known:
-                self.known[name] = found(self.rows)
+                # The first response has checked these rows.
+                with config_context(**({"assume_finite": True} if self.known else {})):
+                    self.known[name] = found(self.rows)
             return self.known[name]
 
         respond.__name__ = name

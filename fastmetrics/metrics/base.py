@@ -1,12 +1,15 @@
 """What a metric is, and the registry of all of them."""
 
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeVar
+from importlib import import_module
+from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
 
 from fastmetrics._inputs.batch import Batch
+from fastmetrics._inputs.containers import DaskInputError
 from fastmetrics._inputs.options import USUAL, Check
 from fastmetrics._runtime.types import Array
 from fastmetrics._states.base import Summary, proved
@@ -39,6 +42,7 @@ class Metric:
         trials: given the formula's arguments, the number of trials of which the value is the share
             that succeeded, or None if with these options it is no such share.
         test: given the options, the paired test that needs no resampling, if there is one.
+        is_total: given the options, whether the value is a sum over rows rather than a rate or mean.
     """
 
     name: str
@@ -56,6 +60,7 @@ class Metric:
     reads_classes: bool = True
     trials: Callable[..., Array | None] | None = None
     test: Callable[[Options], Literal["delong", "mcnemar", "t"] | None] = lambda options: None
+    is_total: Callable[[Options], bool] = lambda options: not options.get("normalize", True)
 
     @property
     def input(self) -> str:
@@ -95,8 +100,24 @@ class Metric:
 
     def public(self, function: Function) -> Function:
         """Mark the function that users call for this metric."""
+        function = takes_dask(function)
         METRIC_OF[function] = self
         return function
+
+
+def takes_dask(function: Function) -> Function:
+    """Let a public function of rows be called with Dask collections."""
+
+    @functools.wraps(function)
+    def public(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return function(*args, **kwargs)
+        except DaskInputError:
+            pass
+        # The one call upwards through the layers: only a driver can spread work over partitions.
+        return import_module("fastmetrics.evaluation.dask_functions").call_on_dask(public, args, kwargs)
+
+    return cast(Function, public)
 
 
 def define(name: str, needs: Needs, **facts: Any) -> Callable[[Callable[..., Array]], Metric]:

@@ -13,7 +13,7 @@ from fastmetrics._kernels.rows import bin_numbers
 from fastmetrics._runtime.types import Array, ArrayLike, Mapped
 from fastmetrics._states.base import proved
 from fastmetrics._states.sums import RowSummary, RowValues, Sums, per_weight
-from fastmetrics.metrics.base import define
+from fastmetrics.metrics.base import define, takes_dask
 from fastmetrics.metrics.curves import curve_batch, threshold_table
 from fastmetrics.metrics.probability import PROBA_NAMES
 
@@ -121,6 +121,7 @@ class CalibrationTable(NamedTuple):
     fraction_positive: Array
 
 
+@takes_dask
 def calibration_table(
     y_true: ArrayLike,
     y_proba: ArrayLike,

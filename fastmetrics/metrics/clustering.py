@@ -20,7 +20,7 @@ from fastmetrics._states.counting import count_pairs
 from fastmetrics._states.resampled_counts import by_cell, by_unit
 from fastmetrics._states.resampling import Resampler, Units
 from fastmetrics._states.tables import Pairs
-from fastmetrics.metrics.base import Metric, define
+from fastmetrics.metrics.base import Metric, define, takes_dask
 
 _EPSILON = 2.0**-52
 _MEANS: dict[str, Callable[[Array, Array], Array]] = {
@@ -172,6 +172,7 @@ def _score(metric: Metric, pairs: Pairs, **options: Any) -> float:
         return float(metric.formula(pairs, **metric.configure(options))[0])
 
 
+@takes_dask
 def contingency_matrix(
     labels_true: ArrayLike,
     labels_pred: ArrayLike,
@@ -197,6 +198,7 @@ def contingency_matrix(
     return table if eps is None else table + eps
 
 
+@takes_dask
 def pair_confusion_matrix(labels_true: ArrayLike, labels_pred: ArrayLike) -> Array:
     """Counts ordered pairs of rows by whether they share a true (row) and a predicted (column) cluster."""
     return np.array(_Table(_pairs_of(labels_true, labels_pred)).pair_counts()).reshape(2, 2)
@@ -297,6 +299,7 @@ def mutual_info_score(
     )
 
 
+@takes_dask
 def homogeneity_completeness_v_measure(
     labels_true: ArrayLike, labels_pred: ArrayLike, *, beta: float = 1.0
 ) -> tuple[float, float, float]:

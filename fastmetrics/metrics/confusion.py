@@ -14,7 +14,7 @@ from fastmetrics._runtime.types import Array, ArrayLike
 from fastmetrics._states.counting import PAIRS, TALLIES
 from fastmetrics._states.sums import per_weight
 from fastmetrics._states.tables import Pairs, Tallies
-from fastmetrics.metrics.base import Options, define
+from fastmetrics.metrics.base import Options, define, takes_dask
 
 Counts = Pairs | Tallies
 
@@ -343,6 +343,7 @@ def _negative_ratio(pairs: Pairs, *, pos_label: Any = None, replace_undefined_by
     return _likelihood_ratio(pairs, "LR-", None, pos_label, replace_undefined_by)
 
 
+@takes_dask
 def class_likelihood_ratios(
     y_true: ArrayLike,
     y_pred: ArrayLike,

@@ -17,7 +17,7 @@ from fastmetrics._runtime.threads import over_blocks
 from fastmetrics._runtime.types import Array, ArrayLike
 from fastmetrics._states.base import proved
 from fastmetrics._states.scores import SCORE_ORDER
-from fastmetrics.metrics.base import Function
+from fastmetrics.metrics.base import Function, takes_dask
 
 
 def curve_batch(
@@ -94,6 +94,7 @@ def _fill(
     return columns
 
 
+@takes_dask
 def roc_curve(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -138,6 +139,7 @@ def roc_curve(
     return fpr[::-1], tpr[::-1], thresholds[::-1]
 
 
+@takes_dask
 def precision_recall_curve(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -171,6 +173,7 @@ def precision_recall_curve(
     return precision, recall, table.scores if kept is None else table.scores[kept]
 
 
+@takes_dask
 def det_curve(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -217,6 +220,7 @@ def _also_by_position(function: Function) -> Function:
     return cast(Function, call)
 
 
+@takes_dask
 @_also_by_position
 def confusion_matrix_at_thresholds(
     y_true: ArrayLike, y_score: ArrayLike, *, pos_label: Any = None, sample_weight: ArrayLike = None
@@ -245,6 +249,7 @@ def confusion_matrix_at_thresholds(
     return counts[0], counts[1], counts[2], counts[3], table.scores[::-1]
 
 
+@takes_dask
 def auc(x: ArrayLike, y: ArrayLike) -> float:
     """The area under the line through the points `(x, y)`. `x` must only rise or only fall."""
     points = Batch(x, y, names=Names("x", "y"))

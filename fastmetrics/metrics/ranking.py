@@ -15,7 +15,7 @@ from fastmetrics._runtime.types import Array, ArrayLike
 from fastmetrics._states.conventions import RULE_CHECKS, Rules, rules_for
 from fastmetrics._states.ranking import NO_CUTOFF, Measure, Ranking, Ratio
 from fastmetrics._states.units import UnitScores
-from fastmetrics.metrics.base import Metric, Options, define
+from fastmetrics.metrics.base import Metric, Options, define, takes_dask
 
 _CHECKS = {**RULE_CHECKS, "k": integer(1) | NONE}
 # How to build each ranking metric's measure from its options.
@@ -111,6 +111,7 @@ def _ctr(_: Measure, clicks: Array, shown: Array) -> Ratio:
     return Ratio(clicks, shown, share=shown)
 
 
+@takes_dask
 def grouped_ndcg_score(
     y_true: ArrayLike, y_score: ArrayLike, *, query: ArrayLike, k: int | None = None
 ) -> float:
@@ -160,6 +161,7 @@ def _score_matrix(
         return float(mean_over_queries(Ranking((measure,)).summarise(batch), measure)[0])
 
 
+@takes_dask
 def ndcg_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -180,6 +182,7 @@ def ndcg_score(
     return _score_matrix("ndcg", y_true, y_score, sample_weight, k, ignore_ties, rules_for())
 
 
+@takes_dask
 def dcg_score(
     y_true: ArrayLike,
     y_score: ArrayLike,

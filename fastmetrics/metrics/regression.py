@@ -107,7 +107,7 @@ _smape = _mean_of("symmetric_mean_absolute_percentage_error", TermSum(_symmetric
 _smape.variant("smape")
 
 
-@define("sum_squared_error", (_SQUARED,), **LOSS)
+@define("sum_squared_error", (_SQUARED,), is_total=lambda _: True, **LOSS)
 def _sse(errors: Sums, *, multioutput: Any = _UNIFORM) -> Array:
     return over_outputs(errors.totals, multioutput)
 

@@ -12,7 +12,7 @@ from fastmetrics._runtime.threads import over_blocks
 from fastmetrics._runtime.types import Array, ArrayLike
 from fastmetrics._states.counting import match_rows
 from fastmetrics._states.tables import Tallies
-from fastmetrics.metrics.base import REGISTRY, Options
+from fastmetrics.metrics.base import REGISTRY, Options, takes_dask
 from fastmetrics.metrics.rates import (
     F_SCORE,
     PRECISION,
@@ -54,6 +54,7 @@ def _support(batch: Batch, tallies: Tallies, labels: ArrayLike) -> Array:
     return _as_sklearn_counts(outcomes.hits + outcomes.misses, batch)
 
 
+@takes_dask
 def precision_recall_fscore_support(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -93,6 +94,7 @@ def precision_recall_fscore_support(
     return precision, recall, f_score, _support(batch, state.tallies, labels) if average is None else None
 
 
+@takes_dask
 def multilabel_confusion_matrix(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -143,6 +145,7 @@ def _report_text(per_label: list[tuple[Any, ...]], averages: list[tuple[Any, ...
     return "\n".join([line("", *_HEADINGS), lines(per_label), lines(averages)])
 
 
+@takes_dask
 def classification_report(
     y_true: ArrayLike,
     y_pred: ArrayLike,

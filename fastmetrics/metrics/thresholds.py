@@ -17,7 +17,7 @@ from fastmetrics._states.scores import SCORE_ORDER, Curves, is_binary
 from fastmetrics._states.tables import Pairs, Tallies
 from fastmetrics.metrics import confusion, rates  # noqa: F401  (they register the count metrics)
 from fastmetrics.metrics.areas import per_threshold, segment_sums
-from fastmetrics.metrics.base import METRIC_OF, REGISTRY, Metric, Options, define
+from fastmetrics.metrics.base import METRIC_OF, REGISTRY, Metric, Options, define, takes_dask
 from fastmetrics.metrics.curves import curve_batch, threshold_table
 
 _BOTH_LABELS = np.array([0, 1])
@@ -224,6 +224,7 @@ def _call_at_each(batch: Batch, metric_func: Callable[..., Any], options: Option
     ), thresholds
 
 
+@takes_dask
 def metric_at_thresholds(
     y_true: ArrayLike,
     y_score: ArrayLike,

@@ -1,0 +1,203 @@
+"""Reading columns of Parquet, Arrow, CSV and JSON Lines files, a batch at a time."""
+
+import contextlib
+import glob
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from fastmetrics._inputs.text_columns import Role, TextColumns
+from fastmetrics._runtime.problems import require
+from fastmetrics._runtime.threads import get_num_threads
+
+_FORMATS = {
+    "parquet": (".parquet", ".parq", ".pq"),
+    "arrow": (".arrow", ".arrows", ".feather", ".ipc"),
+    "csv": (".csv", ".tsv", ".txt", ".tab", ".psv"),
+    "json": (".jsonl", ".ndjson", ".json"),
+}
+_COMPRESSED = (".gz", ".zst")
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+class Piece(NamedTuple):
+    """Some rows of a file: Arrow columns by name."""
+
+    path: Path
+    first_row: int
+    columns: dict[str, Any]
+
+
+def is_path(data: Any) -> bool:
+    if isinstance(data, list | tuple):
+        return len(data) > 0 and all(isinstance(item, str | os.PathLike) for item in data)
+    return isinstance(data, str | os.PathLike)
+
+
+def _format(path: Path) -> str | None:
+    suffix = (path.with_suffix("") if path.suffix.lower() in _COMPRESSED else path).suffix.lower()
+    return next((name for name, suffixes in _FORMATS.items() if suffix in suffixes), None)
+
+
+def _in_folder(folder: Path) -> list[Path]:
+    """Leaves out what Spark and others mark as no data, with a leading dot or underscore."""
+    found = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.is_file() and not any(part[0] in "._" for part in path.relative_to(folder).parts)
+    ]
+    # A note beside the data is no data; but any other file could be, and is refused if unknown.
+    return [path for path in found if path.suffix.lower() not in (".md", ".crc")]
+
+
+def list_files(data: Any) -> list[Path]:
+    """The files that paths, folders and globs name, each once."""
+    found: dict[Path, Path] = {}
+    for name in data if isinstance(data, list | tuple) else [data]:
+        name = os.path.expanduser(name)
+        matches = map(Path, [name] if os.path.exists(name) else sorted(glob.glob(name, recursive=True)))
+        files = [file for path in matches for file in (_in_folder(path) if path.is_dir() else [path])]
+        files = [file for file in files if file.name != "_SUCCESS"]
+        if not files:
+            raise FileNotFoundError(f"{name}: there is no such file, or no file in it.")
+        for file in files:
+            if _format(file) is None:
+                endings = ", ".join(suffixes[0] for suffixes in _FORMATS.values())
+                raise ValueError(
+                    f"{file}: the name must end in {endings}, or in those and {' or '.join(_COMPRESSED)}."
+                )
+            found.setdefault(file.resolve(), file)
+    return list(found.values())
+
+
+def _folder_columns(path: Path) -> dict[str, str | None]:
+    """The columns that folders named `key=value` stand for."""
+    pairs = (folder.split("=", 1) for folder in path.parent.parts if "=" in folder)
+    return {unquote(key): None if value == _HIVE_NULL else unquote(value) for key, value in pairs}
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+class _Parquet:
+    is_text = False
+
+    def __init__(self, path: Path, stack: contextlib.ExitStack) -> None:
+        parquet = require("pyarrow.parquet", "pyarrow", "Reading files")
+        self.file = stack.enter_context(parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20))
+        self.names = self.file.schema_arrow.names
+
+    def batches(self, names: list[str], n_rows: int) -> Iterator[Any]:
+        return self.file.iter_batches(n_rows, columns=names, use_threads=get_num_threads() > 1)
+
+
+class _Arrow:
+    is_text = False
+
+    def __init__(self, path: Path, stack: contextlib.ExitStack) -> None:
+        self.ipc = require("pyarrow.ipc", "pyarrow", "Reading files")
+        self.source = stack.enter_context(require("pyarrow", "pyarrow", "Reading files").OSFile(str(path)))
+        self.has_footer = self.source.read(6) == b"ARROW1"
+        self.names = self._open(None).schema.names
+
+    def _open(self, options: Any) -> Any:
+        self.source.seek(0)
+        return (self.ipc.open_file if self.has_footer else self.ipc.open_stream)(self.source, options=options)
+
+    def batches(self, names: list[str], n_rows: int) -> Iterator[Any]:
+        reader = self._open(
+            self.ipc.IpcReadOptions(included_fields=[self.names.index(name) for name in names])
+        )
+        for batch in map(reader.get_batch, range(reader.num_record_batches)) if self.has_footer else reader:
+            yield from (batch.slice(start, n_rows) for start in range(0, len(batch), n_rows))
+
+
+class _Text:
+    """DuckDB finds the dialect. Every value comes as text, to be typed by the part that it plays."""
+
+    is_text = True
+
+    def __init__(self, path: Path, stack: contextlib.ExitStack) -> None:
+        require("pyarrow", "pyarrow", "Reading files")
+        settings = {"threads": get_num_threads(), "autoinstall_known_extensions": False, "temp_directory": ""}
+        self.database = stack.enter_context(
+            require("duckdb", "duckdb", "Reading text files").connect(config=settings)
+        )
+        self.database.execute("SET enable_progress_bar = false")
+        self.arguments: dict[str, Any] = {"path": glob.escape(str(path.resolve()))}
+        self.is_json = _format(path) == "json"
+        self.source = (
+            "read_json($path, hive_partitioning = false, map_inference_threshold = -1)"
+            if self.is_json
+            else "read_csv($path, hive_partitioning = false, header = true, all_varchar = true, comment = '')"
+        )
+        self.names = [
+            row[0] for row in self.database.execute(f"DESCRIBE FROM {self.source}", self.arguments).fetchall()
+        ]
+
+    def batches(self, names: list[str], n_rows: int) -> Iterator[Any]:
+        if self.is_json:
+            query = "FROM read_json($path, hive_partitioning = false, columns = $columns)"
+            self.arguments["columns"] = dict.fromkeys(names, "VARCHAR")
+        else:
+            not_blank = " OR ".join(
+                f"trim({_quoted(name)}) <> ''" for name in dict.fromkeys(names + self.names)
+            )
+            query = f"SELECT {', '.join(map(_quoted, names))} FROM {self.source} WHERE {not_blank}"
+        return self.database.execute(query, self.arguments).to_arrow_reader(n_rows)
+
+
+_READERS: dict[Any, Any] = {"parquet": _Parquet, "arrow": _Arrow, "csv": _Text, "json": _Text}
+
+
+@contextlib.contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """Turn whatever a reader raises into one line that names the file."""
+    try:
+        yield
+    except (ImportError, MemoryError, TextColumns.RetypedError):
+        raise
+    except Exception as error:
+        if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt) or "Query interrupted" in str(
+            error
+        ):
+            raise KeyboardInterrupt from None
+        cause = " ".join(str(error).partition("Possible")[0].partition("The search space")[0].split())
+        raise ValueError(f"{path}: {cause[:400]}") from error
+
+
+def _file_pieces(path: Path, roles: Mapping[str, Role], typing: TextColumns, n_rows: int) -> Iterator[Piece]:
+    with _naming(path), contextlib.ExitStack() as stack:
+        if not path.stat().st_size:
+            if _format(path) in ("csv", "json"):
+                return
+            raise ValueError("the file is empty.")
+        reader, in_folders = _READERS[_format(path)](path, stack), _folder_columns(path)
+        for name in roles:
+            if name not in reader.names and name not in in_folders:
+                raise ValueError(
+                    f"there is no column {name!r}. The columns are {', '.join(map(repr, reader.names))}."
+                )
+            if reader.names.count(name) > 1:
+                raise ValueError(f"two columns are named {name!r}.")
+        own, first_row = [name for name in roles if name in reader.names], 0
+        typing.new_file()
+        for batch in reader.batches(own, n_rows):
+            if not len(batch):
+                continue
+            columns = {name: batch.column(name) for name in own}
+            if reader.is_text:
+                columns = {name: typing.typed(name, column, first_row) for name, column in columns.items()}
+            for name in roles.keys() - columns.keys():
+                columns[name] = typing.constant(name, in_folders[name], len(batch))
+            yield Piece(path, first_row, columns)
+            first_row += len(batch)
+
+
+def read_pieces(files: list[Path], typing: TextColumns, n_rows: int) -> Iterator[Piece]:
+    """The columns that `typing` has roles for, in pieces of at most `n_rows`."""
+    for path in files:
+        yield from _file_pieces(path, typing.roles, typing, n_rows)

@@ -1,0 +1,130 @@
+"""Giving a type to columns that a file holds as text, by the part that each plays."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from fastmetrics._runtime.problems import require
+
+# Labels are numbers if all are written as such, and ids if all are plain integers. Text stays as it is.
+Role = Literal["number", "label", "id", "text"]
+
+_MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n"]
+_NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?$|^[+-]?inf(inity)?$"
+_PLAIN_INTEGER = r"^(0|-?[1-9]\d{0,17})$"
+_CODE = r"^[+-]?(0\d|\d{16})"
+_MAY_GROUP_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+
+
+class TextColumns:
+    """Types each batch alike. A column of labels or ids that turns out to be text asks for a new start."""
+
+    class RetypedError(Exception):
+        """Earlier batches were typed as numbers, and must be read again."""
+
+    def __init__(self, roles: Mapping[str, Role]) -> None:
+        self.roles = dict(roles)
+        self.arrow = require("pyarrow", "pyarrow", "Reading files")
+        self.as_text: set[str] = set()
+        self._as_numbers: set[str] = set()
+        self._marks: dict[str, str] = {}
+
+    @property
+    def compute(self) -> Any:
+        return require("pyarrow.compute", "pyarrow", "Reading files")
+
+    def new_file(self) -> None:
+        self._marks.clear()
+
+    def constant(self, name: str, value: str | None, n_rows: int) -> Any:
+        return self.arrow.repeat(
+            self.typed(name, self.arrow.array([value], self.arrow.string()), 0)[0], n_rows
+        )
+
+    def typed(self, name: str, column: Any, first_row: int) -> Any:
+        role, compute = self.roles[name], self.compute
+        if role == "text":
+            return column.fill_null("")
+        if role == "number":
+            return self._numbers(name, column, first_row)
+        encoded = column.dictionary_encode()
+        names = compute.utf8_trim_whitespace(encoded.dictionary)
+        if name not in self.as_text:
+            numbers = self._label_numbers(name, names) if role == "label" else self._id_numbers(names)
+            if numbers is not None:
+                self._as_numbers.add(name)
+                return numbers.take(encoded.indices)
+            # True and predicted labels must be of one kind.
+            alike = {
+                other
+                for other, its_role in self.roles.items()
+                if other == name or role == its_role == "label"
+            }
+            self.as_text |= alike
+            if alike & self._as_numbers:
+                self._as_numbers.clear()
+                raise self.RetypedError
+        return self.arrow.DictionaryArray.from_arrays(encoded.indices, self._without(names, [""]))
+
+    def _without(self, values: Any, missing: list[str]) -> Any:
+        return self.compute.if_else(self.compute.is_in(values, self.arrow.array(missing)), None, values)
+
+    def _all_match(self, values: Any, pattern: str) -> bool:
+        return self.compute.all(self.compute.match_substring_regex(values, pattern), min_count=0).as_py()
+
+    def _id_numbers(self, names: Any) -> Any:
+        names = self._without(names, [""])
+        return names.cast("int64") if self._all_match(names, _PLAIN_INTEGER) else None
+
+    def _spelled_plainly(self, values: Any) -> Any:
+        compute = self.compute
+        values = self._without(compute.utf8_lower(compute.utf8_trim_whitespace(values)), _MISSING)
+        for word, digit in (("true", "1"), ("false", "0")):
+            values = compute.if_else(compute.equal(values, word), digit, values)
+        return compute.replace_substring(values, "−", "-")
+
+    def _label_numbers(self, name: str, names: Any) -> Any:
+        plain = self._spelled_plainly(names)
+        if self._all_match(plain, _PLAIN_INTEGER):
+            are_words = self._all_match(names, "(?i)^(true|false|)$")
+            return plain.cast("int64").cast("bool" if are_words else "int64")
+        if (
+            not self._all_match(plain, _NUMBER)
+            or self.compute.any(self.compute.match_substring_regex(plain, _CODE)).as_py()
+        ):
+            return None
+        numbers = self._numbers(name, plain, None)
+        try:
+            return numbers.cast("int64")
+        except self.arrow.ArrowInvalid:
+            return numbers
+
+    def _numbers(self, name: str, column: Any, first_row: int | None) -> Any:
+        compute = self.compute
+        if self._marks.get(name) != ",":
+            try:
+                numbers = column.cast("float64")
+            except self.arrow.ArrowInvalid:
+                pass
+            else:
+                if name not in self._marks and compute.any(compute.match_substring(column, ".")).as_py():
+                    self._marks[name] = "."
+                return numbers
+        plain = self._spelled_plainly(column)
+
+        def refuse(bad: Any, why: str) -> None:
+            if (row := compute.index(bad, True).as_py()) >= 0:
+                where = "" if first_row is None else f" at data row {first_row + row + 1}"
+                raise ValueError(f"column {name!r} has {column[row].as_py()!r}{where}, which {why}.")
+
+        refuse(compute.invert(compute.match_substring_regex(plain, _NUMBER)), "is not a plain number")
+        commas, points = (compute.match_substring(plain, mark) for mark in ",.")
+        if name not in self._marks and compute.any(points).as_py():
+            self._marks[name] = "."
+        if name not in self._marks and compute.any(commas).as_py():
+            if self._all_match(plain.filter(commas), _MAY_GROUP_THOUSANDS):
+                refuse(
+                    commas, "may have a decimal comma or a thousands separator; save it with a decimal point"
+                )
+            self._marks[name] = ","
+        refuse(points if self._marks.get(name) == "," else commas, "has another decimal mark than other rows")
+        return compute.replace_substring(plain, ",", ".").cast("float64")

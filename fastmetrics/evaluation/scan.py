@@ -1,0 +1,166 @@
+"""Evaluating rows that come a table at a time and may not fit in memory together."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics._inputs import names as naming
+from fastmetrics._inputs.batch import Batch
+from fastmetrics._inputs.table import Table, id_shares
+from fastmetrics._runtime.problems import collecting
+from fastmetrics._runtime.scratch import Budget, Stored
+from fastmetrics._runtime.types import Array
+from fastmetrics.evaluation.baseline import baseline_values
+from fastmetrics.evaluation.intervals import Interval, IntervalRequest, intervals
+from fastmetrics.evaluation.plan import Plan
+from fastmetrics.evaluation.prepare import assemble
+from fastmetrics.evaluation.progress import Progress, merged, of_batch, result_of, within_budget
+from fastmetrics.evaluation.result import Result
+
+_N_PILES = 256
+
+
+class Job(NamedTuple):
+    """What is asked of the rows. `show_rows` is given all of them, or past the budget a sample."""
+
+    plan: Plan
+    intervals: IntervalRequest | None = None
+    baseline: bool = False
+    show_rows: Callable[[Batch], object] | None = None
+
+    @property
+    def revisits_rows(self) -> bool:
+        return self.intervals is not None or self.baseline or self.show_rows is not None
+
+    def in_memory(self, table: Table) -> Result:
+        batch, groups, n_omitted, extras = assemble(self.plan, table)
+        states = self.plan.summarise(batch)
+        result = Result(self.plan, states, groups, batch.n_rows, n_omitted)
+        if self.intervals is not None:
+            cluster = extras.get("cluster")
+            result.add_intervals(intervals(self.plan, batch, states, result.by_part, cluster, self.intervals))
+        if self.baseline:
+            result.add_baseline(baseline_values(self.plan, batch))
+        if self.show_rows is not None:
+            self.show_rows(batch)
+        return result
+
+
+class _Sample:
+    """Each cluster, query or row with the chance `rate`, which halves whenever they outgrow the room."""
+
+    def __init__(self, room: int) -> None:
+        self.room, self.rate, self.size, self.n_seen = room, 1.0, 0, 0
+        self.kept: list[tuple[Table, Array]] = []
+
+    def _keep(self, table: Table, shares: Array) -> None:
+        rows = np.flatnonzero(shares < self.rate)
+        self.kept.append((table.take(rows, compact=True), shares[rows].astype(np.float32)))
+        self.size += self.kept[-1][0].n_bytes
+
+    def add(self, table: Table) -> None:
+        if not table.n_rows:
+            return
+        unit = next((key for key in ("cluster", "query") if key in table.columns), None)
+        ids = np.arange(self.n_seen, self.n_seen + table.n_rows) if unit is None else table.columns[unit]
+        self.n_seen += table.n_rows
+        self._keep(table, id_shares(ids, table.names.get(unit, ""), 2))
+        while self.size > self.room:
+            self.rate, self.size, old, self.kept = self.rate / 2, 0, self.kept, []
+            while old:
+                self._keep(*old.pop(0))
+
+    def table(self) -> Table:
+        table = Table.joined([table for table, _ in self.kept])
+        if not table.n_rows:
+            raise ValueError("One cluster or query is more than memory_limit can hold; raise it.")
+        return table
+
+
+def _add_scaled_intervals(job: Job, table: Table, rate: float, result: Result, slots: Array | None) -> None:
+    """Intervals from a sample, moved to the exact values and narrowed by the root of its rate."""
+    batch, groups, _, extras = assemble(job.plan, table)
+    with collecting():
+        states = job.plan.summarise(batch)
+    if job.show_rows is not None:
+        job.show_rows(batch)
+    if job.intervals is None:
+        return
+    values, scaled = job.plan.values(states)[0], {}
+    found = intervals(job.plan, batch, states, values, extras.get("cluster"), job.intervals)
+    places: Any = [0]
+    if groups is not None and slots is not None and result.groups is not None:
+        places = slots[naming.find(result.groups, groups.keys, "The keys of by")]
+    for key, metric, options, _ in job.plan.entries:
+        exact, (low, high, se, method, n_undefined) = result.by_part[key], found[key]
+        factor = 1 / math.sqrt(rate) if metric.is_total(options) else math.sqrt(rate)
+        figures, undefined = np.full((3, *exact.shape), np.nan), np.zeros(len(exact), np.int64)
+        if exact.shape[1:] == se.shape[1:]:
+            figures[:, places] = factor * np.array([low - values[key], high - values[key], se])
+        undefined[places] = n_undefined
+        scaled[key] = Interval(
+            exact + figures[0], exact + figures[1], figures[2], f"{method} of a sample", undefined
+        )
+    result.add_intervals(scaled)
+
+
+def _whole_queries(tables: Iterator[Table], budget: Budget) -> Iterator[Table]:
+    """The same rows, after a trip to disk that brings each query's together."""
+    piles: list[list[Stored]] = [[] for _ in range(_N_PILES)]
+    for some in _gathered(tables, budget.room):
+        for pile, piece in zip(piles, Table.joined(some).by_query(_N_PILES), strict=True):
+            pile.append(budget.scratch.put(piece))
+    joined = (Table.joined([piece.load() for piece in pile]) for pile in piles)
+    return map(Table.joined, _gathered(joined, budget.room // 2))
+
+
+def _gathered(tables: Iterator[Table], size: int) -> Iterator[list[Table]]:
+    while some := up_to(tables, size):
+        yield some
+
+
+def up_to(tables: Iterator[Table], size: int) -> list[Table]:
+    """The next tables, until they pass `size` bytes."""
+    taken = []
+    for table in tables:
+        taken.append(table)
+        if (size := size - table.n_bytes) < 0:
+            break
+    return taken
+
+
+def _draining(tables: list[Table]) -> Iterator[Table]:
+    while tables:
+        yield tables.pop(0)
+
+
+def scan(
+    job: Job, tables: Iterator[Table], budget: Budget, *, has_queries: bool, on_reorder: Callable[[], object]
+) -> Result:
+    """`on_reorder` is called before any rows are scored away from their place in the input."""
+    plan, sample = job.plan, _Sample(budget.room)
+    if has_queries or job.revisits_rows:
+        tables = map(Table.checked, tables)
+        held = up_to(tables, budget.room)
+        if held and sum(table.n_bytes for table in held) <= budget.room:
+            if len(held) > 1:
+                on_reorder()
+            return job.in_memory(Table.joined(list(_draining(held))))
+        if job.baseline and held:
+            raise ValueError("baseline=True needs all the rows in memory; raise memory_limit.")
+        on_reorder()
+        tables = itertools.chain(_draining(held), tables)
+    progress = Progress()
+    for table in _whole_queries(tables, budget) if has_queries and held else tables:
+        progress = within_budget(
+            plan, merged(plan, progress, of_batch(plan, assemble(plan, table), progress)), budget
+        )
+        if job.revisits_rows:
+            sample.add(table)
+    result = result_of(plan, progress)
+    if job.revisits_rows:
+        _add_scaled_intervals(job, sample.table(), sample.rate, result, progress.slots)
+    return result
