@@ -37,6 +37,8 @@ def times(ratio):
 
 def rows(timing):
     first = [timing.job.name, duration(timing.seconds)]
+    if not timing.peers:
+        yield [*first, "", "", "", ""]
     for peer, seconds in timing.peers:
         ratio = seconds / timing.seconds
         goal = (
@@ -82,6 +84,13 @@ def tables(timings):
     ]
     if memory:
         parts.append(table(["Job", "Extra bytes a row", "Target, at most"], memory))
+    peaks = [
+        [t.job.name, f"{t.answer.peak_bytes / 1e6:,.0f} MB"]
+        for t in timings
+        if hasattr(t.answer, "peak_bytes")
+    ]
+    if peaks:
+        parts.append(table(["Job", "Peak resident memory"], peaks))
     return "\n\n".join(parts)
 
 

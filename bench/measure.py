@@ -14,6 +14,7 @@ from bench.workloads.table import Job, Peer, assert_agrees
 
 ROUNDS = 7
 SECONDS_PER_PEER = 1.5
+TOO_LONG_TO_REPEAT = 10
 SHORTEST_SAMPLE = 0.01
 
 
@@ -22,6 +23,7 @@ class Timing(NamedTuple):
     seconds: float
     peers: list[tuple[Peer, float]]
     bytes_per_row: float | None = None
+    answer: object = None
 
 
 def once(run, data):
@@ -41,8 +43,9 @@ def sample(run, data, rough):
 def race(job):
     """Median times. The contestants take turns, so that a noisy spell hits them all alike."""
     data = job.data()
-    job.run(data)
     answer, rough = once(job.run, data)
+    if rough < TOO_LONG_TO_REPEAT:
+        answer, rough = once(job.run, data)
     contestants = [(job.run, data, [rough])]
     for peer in job.peers:
         prepared = peer.prepare(data)
@@ -58,7 +61,7 @@ def race(job):
             if sum(times) < SECONDS_PER_PEER:
                 times.append(sample(run, given, min(times)))
     ours, *theirs = (statistics.median(times) for _, _, times in contestants)
-    return Timing(job, ours, list(zip(job.peers, theirs, strict=True)), extra_memory(job, data))
+    return Timing(job, ours, list(zip(job.peers, theirs, strict=True)), extra_memory(job, data), answer)
 
 
 def extra_memory(job, data):

@@ -1,5 +1,6 @@
 """The one table of workloads, which asv, pytest-benchmark and the report all run."""
 
+from bench.workloads.files import FILES
 from bench.workloads.functions import COLUMNS, FUNCTIONS
 from bench.workloads.headline import AWKWARD, HEADLINE
 from bench.workloads.ranking import RANKING
@@ -10,6 +11,7 @@ SECTIONS = {
     "Awkward scores": AWKWARD,
     "Ranking": RANKING,
     "Statistics": STATISTICS,
+    "Files and streams": FILES,
     "Kinds of column": COLUMNS,
     "Every function": FUNCTIONS,
 }

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmetrics._inputs import names as naming
 from fastmetrics._inputs.binary import STANDARD, Rule
-from fastmetrics._inputs.containers import Column, is_sparse, read
+from fastmetrics._inputs.containers import Column, Repeats, is_sparse, read
 from fastmetrics._inputs.indicators import Indicators, is_matrix
 from fastmetrics._inputs.labels import Codes, Labels
 from fastmetrics._inputs.numbers import FLOAT64, as_dtype, flat, numeric, refuse_non_finite
@@ -66,7 +66,7 @@ class Batch:
     n_parts = 1
     query: Column = None
     item: Column = None
-    exact = False
+    exact = repeats = False
 
     def __init__(
         self,
@@ -89,7 +89,7 @@ class Batch:
             self.set_weight(weight)
 
     def set_weight(self, weight: ArrayLike, *, allow_column: bool = False) -> None:
-        name = self.names.weight
+        name, self.repeats = self.names.weight, isinstance(weight, Repeats)
         values = numeric(self.aligned(weight, name), name)
         if values.ndim != 1 and not allow_column:
             raise ValueError(f"{name} must have one dimension, but its shape is {values.shape}.")

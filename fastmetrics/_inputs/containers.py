@@ -26,6 +26,10 @@ def is_sparse(value: Any) -> bool:
     return hasattr(value, "tocsr")
 
 
+class Repeats(np.ndarray):
+    """Weights that say how often each row occurs, where the caller gave no weights."""
+
+
 class Columns:
     """Several columns that together are a matrix."""
 
@@ -148,8 +152,16 @@ def _from_arrow(value: Any, name: str) -> Nullable:
         pieces = run_all(lambda rows: chunked[rows].dictionary_encode(), blocks(len(value)))
         chunked = pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks])
     plain = pa.types.is_integer(kind) or pa.types.is_floating(kind)
-    if plain and chunked.num_chunks > 1 and not chunked.null_count:
-        return frozen(concatenate([chunk.to_numpy() for chunk in chunked.chunks])), None
+    if plain and len(chunked) and not chunked.null_count:
+        # Arrow's own `to_numpy` would import pandas, which takes longer than most metrics.
+        letter = "f" if pa.types.is_floating(kind) else "i" if pa.types.is_signed_integer(kind) else "u"
+        dtype = np.dtype(f"{letter}{kind.byte_width}")
+        views = [
+            np.frombuffer(c.buffers()[1], dtype, len(c), c.offset * dtype.itemsize)
+            for c in chunked.chunks
+            if len(c)
+        ]
+        return frozen(views[0] if len(views) == 1 else concatenate(views)), None
     array = chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
     if pa.types.is_dictionary(array.type):
         # Arrow allows nulls and repeats in a dictionary, and unsigned indices.

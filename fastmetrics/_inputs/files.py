@@ -3,7 +3,7 @@
 import contextlib
 import glob
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -19,6 +19,10 @@ _FORMATS = {
     "json": (".jsonl", ".ndjson", ".json"),
 }
 _COMPRESSED = (".gz", ".zst")
+_JSON = "read_json(getvariable('path'), hive_partitioning = false, map_inference_threshold = -1)"
+# Quotes and comments are stated, because the first rows may have none or only seem to.
+_CSV = """read_csv(getvariable('path'), hive_partitioning = false, header = {header}, all_varchar = true,
+    comment = '', quote = '"', escape = '"')"""
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -127,27 +131,28 @@ class _Text:
             require("duckdb", "duckdb", "Reading text files").connect(config=settings)
         )
         self.database.execute("SET enable_progress_bar = false")
-        self.arguments: dict[str, Any] = {"path": glob.escape(str(path.resolve()))}
+        self.database.execute("SET VARIABLE path = ?", [glob.escape(str(path.resolve()))])
         self.is_json = _format(path) == "json"
-        self.source = (
-            "read_json($path, hive_partitioning = false, map_inference_threshold = -1)"
-            if self.is_json
-            else "read_csv($path, hive_partitioning = false, header = true, all_varchar = true, comment = '')"
-        )
-        self.names = [
-            row[0] for row in self.database.execute(f"DESCRIBE FROM {self.source}", self.arguments).fetchall()
+        self.source = _JSON if self.is_json else _CSV.format(header="true")
+        self.names = self._own_names = [
+            row[0] for row in self.database.sql(f"DESCRIBE FROM {self.source}").fetchall()
         ]
+        if not self.is_json and any(name.endswith("_1") for name in self.names):
+            # DuckDB numbers a repeated name, which would hide that a column is ambiguous.
+            header = self.database.sql(f"FROM {_CSV.format(header='false')} LIMIT 1").fetchone()
+            self.names = [(name or own).strip() for name, own in zip(header, self.names, strict=True)]
 
     def batches(self, names: list[str], n_rows: int) -> Iterator[Any]:
         if self.is_json:
-            query = "FROM read_json($path, hive_partitioning = false, columns = $columns)"
-            self.arguments["columns"] = dict.fromkeys(names, "VARCHAR")
+            self.database.execute("SET VARIABLE columns = ?", [dict.fromkeys(names, "VARCHAR")])
+            query = "FROM read_json(getvariable('path'), hive_partitioning = false, columns = getvariable('columns'))"
         else:
+            own = [self._own_names[self.names.index(name)] for name in names]
             not_blank = " OR ".join(
-                f"trim({_quoted(name)}) <> ''" for name in dict.fromkeys(names + self.names)
+                f"trim({_quoted(name)}) <> ''" for name in dict.fromkeys(own + self._own_names)
             )
-            query = f"SELECT {', '.join(map(_quoted, names))} FROM {self.source} WHERE {not_blank}"
-        return self.database.execute(query, self.arguments).to_arrow_reader(n_rows)
+            query = f"SELECT {', '.join(map(_quoted, own))} FROM {self.source} WHERE {not_blank}"
+        return (batch.rename_columns(names) for batch in self.database.sql(query).to_arrow_reader(n_rows))
 
 
 _READERS: dict[Any, Any] = {"parquet": _Parquet, "arrow": _Arrow, "csv": _Text, "json": _Text}
@@ -166,7 +171,19 @@ def _naming(path: Path) -> Iterator[None]:
         ):
             raise KeyboardInterrupt from None
         cause = " ".join(str(error).partition("Possible")[0].partition("The search space")[0].split())
-        raise ValueError(f"{path}: {cause[:400]}") from error
+        if "Error when sniffing" in cause:
+            cause = "it is not regular CSV. Look for mixed line endings, uneven rows or a stray quote."
+        raise ValueError(f"{path}: {cause[:500]}") from error
+
+
+def _no_column(name: str, names: list[str], *, is_csv: bool) -> ValueError:
+    hint = ""
+    if alike := [other for other in names if other.casefold() == name.casefold()]:
+        hint = f" Names are case-sensitive: did you mean {alike[0]!r}?"
+    elif is_csv and (len(names) == 1 or "column1" in names):
+        hint = " Remove any title row above the header, and any line with another number of fields."
+    shown = ", ".join(repr(other[:40]) for other in names[:12]) + (", ..." if len(names) > 12 else "")
+    return ValueError(f"there is no column {name!r}.{hint} The columns are {shown}.")
 
 
 def _file_pieces(path: Path, roles: Mapping[str, Role], typing: TextColumns, n_rows: int) -> Iterator[Piece]:
@@ -178,9 +195,7 @@ def _file_pieces(path: Path, roles: Mapping[str, Role], typing: TextColumns, n_r
         reader, in_folders = _READERS[_format(path)](path, stack), _folder_columns(path)
         for name in roles:
             if name not in reader.names and name not in in_folders:
-                raise ValueError(
-                    f"there is no column {name!r}. The columns are {', '.join(map(repr, reader.names))}."
-                )
+                raise _no_column(name, reader.names, is_csv=_format(path) == "csv")
             if reader.names.count(name) > 1:
                 raise ValueError(f"two columns are named {name!r}.")
         own, first_row = [name for name in roles if name in reader.names], 0
@@ -197,7 +212,7 @@ def _file_pieces(path: Path, roles: Mapping[str, Role], typing: TextColumns, n_r
             first_row += len(batch)
 
 
-def read_pieces(files: list[Path], typing: TextColumns, n_rows: int) -> Iterator[Piece]:
+def read_pieces(files: list[Path], typing: TextColumns, n_rows: int) -> Generator[Piece, None, None]:
     """The columns that `typing` has roles for, in pieces of at most `n_rows`."""
     for path in files:
         yield from _file_pieces(path, typing.roles, typing, n_rows)

@@ -40,6 +40,13 @@ def _taken(column: Column, rows: Array | slice, *, compact: bool) -> Column:
     return frozen(column) if isinstance(column, np.ndarray) else column
 
 
+def _encoded(column: Column, name: str) -> Encoded:
+    if isinstance(column, Encoded):
+        return column
+    names, codes = key_codes(flat(column, name), name)
+    return Encoded(materialise(codes), names)
+
+
 def _joined(columns: Sequence[Column], name: str) -> Column:
     if isinstance(columns[0], Texts):
         return Texts.joined(columns)
@@ -51,9 +58,7 @@ def _joined(columns: Sequence[Column], name: str) -> Column:
         raise ValueError(f"{name} has a different number of columns in different parts of the data.")
     if all(isinstance(column, np.ndarray) for column in columns):
         return frozen(concatenate(columns))
-    encoded = [
-        c if isinstance(c, Encoded) else Encoded(*key_codes(flat(c, name), name)[::-1]) for c in columns
-    ]  # type: ignore[arg-type]
+    encoded = [_encoded(column, name) for column in columns]
     for other in encoded:
         naming.comparable(encoded[0].names[:1], other.names[:1], f"The values of {name}")
     names, places = np.unique(np.concatenate([each.names for each in encoded]), return_inverse=True)

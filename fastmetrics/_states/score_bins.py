@@ -77,7 +77,7 @@ class _Table:
         keys = _coarser(self.keys, self.shift, shift)
         changes = np.where(self.segments[1:] == self.segments[:-1], keys[1:] ^ keys[:-1], -1).view(np.uint64)
         more = bisect.bisect_left(
-            range(63), True, key=lambda bits: np.count_nonzero(changes >> bits) < MAX_BINS
+            range(63), True, key=lambda bits: int(np.count_nonzero(changes >> bits)) < MAX_BINS
         )
         return replace(self, keys=keys >> more, shift=shift + more).added(_EMPTY)  # type: ignore[arg-type]
 

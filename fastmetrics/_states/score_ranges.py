@@ -54,7 +54,7 @@ def sort_rows(chunks: Sequence[Chunk], n_segments: int) -> SortedScores:
 
 def _tie_totals(rows: Chunk) -> Chunk:
     """Rows that all have one score, as a weighted row for each segment and label."""
-    cells = rows["label"] + (2 * rows["segment"].astype(np.int64) if "segment" in rows else 0)
+    cells: Array = rows["label"] + (2 * rows["segment"].astype(np.int64) if "segment" in rows else 0)
     weight = np.bincount(cells, rows.get("weight")).astype(float)
     cells = np.flatnonzero(weight)
     totals = {"score": rows["score"][:1].repeat(len(cells)), "label": (cells % 2).astype(np.int8)}

@@ -115,7 +115,7 @@ def _in_sortable_form(scores: Array, dtype: np.dtype[Any]) -> Array:
 
 @dataclass(frozen=True)
 class ScoreSample(Partial):
-    """Stands in for kept rows that are elsewhere: a sample of their `count` scores, and no row of each column."""
+    """Stands in for kept rows that are elsewhere: a sample of their scores, and their columns' types."""
 
     scores: Array
     count: int

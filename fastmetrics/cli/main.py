@@ -94,6 +94,8 @@ def _say(message: Any, *_: Any) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         with warnings.catch_warnings(record=True) as notes:
             output = getattr(import_module("fastmetrics.cli.commands"), f"run_{options.command}")(options)

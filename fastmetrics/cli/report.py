@@ -32,7 +32,7 @@ h1 { font-size: 1.6rem; margin-bottom: 0 } h2 { font-size: 1.15rem; margin-top: 
 p, small { color: #566070; overflow-wrap: anywhere } small { display: block }
 .scroll { overflow: auto; max-height: 40rem }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .3rem .9rem; border-bottom: 1px solid #dfe3e8; text-align: right; white-space: nowrap }
+th, td { padding: .3rem .6rem; border-bottom: 1px solid #dfe3e8; text-align: right; white-space: nowrap }
 thead th { position: sticky; top: 0; background: #f2f4f7 }
 .name { text-align: left; white-space: normal; overflow-wrap: break-word; max-width: 22rem }
 .figures { display: grid; grid-template-columns: repeat(auto-fill, minmax(19rem, 1fr)); gap: 1.5rem;
@@ -81,7 +81,8 @@ class Report:
         ax.figure.savefig(picture, format="png", dpi=150, metadata={"Software": None})
         require("matplotlib.pyplot", "matplotlib", "--report").close(ax.figure)
         source = "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
-        return f'<figure><figcaption>{_text(title)}</figcaption><img alt="{_text(title)}" src="{source}"></figure>'
+        name = _text(title)
+        return f'<figure><figcaption>{name}</figcaption><img alt="{name}" src="{source}"></figure>'
 
     def draw_rows(self, batch: Batch) -> None:
         """The plots that fit the metrics."""
@@ -159,8 +160,10 @@ class Report:
         chosen["score"] = ", ".join(self.options.score or [])
         columns = "; ".join(f"{name}: {column}" for name, column in chosen.items() if column)
         page = f"""<!doctype html>
-<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+  content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <title>Evaluation of {_text(source)}</title><style>{_STYLE}</style></head><body>
 <h1>Evaluation</h1><p>{overall.n_rows:,} rows of {_text(source)}. Columns: {_text(columns)}.</p>
 {self._overall(overall)}

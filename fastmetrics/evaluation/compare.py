@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -202,7 +202,7 @@ def _test_pairs(
 def compare_models(
     metric: str | MetricSpec,
     y_true: ArrayLike,
-    models: Mapping[Any, ArrayLike],
+    models: Mapping[Any, ArrayLike] | Sequence[Any],
     *,
     reference: Any = None,
     method: str = "auto",

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._inputs.containers import is_dask
+from fastmetrics._inputs.containers import Repeats, is_dask
 from fastmetrics._inputs.table import Table
 from fastmetrics.evaluation.from_dask import final_value, on_one_worker, reduce_tables, tables_of
 from fastmetrics.evaluation.plan import Plan
@@ -28,7 +28,9 @@ def _call_on_cells(function: Callable[..., Any], options: dict[str, Any], plan: 
     """A function of labels gives the same for each distinct pair of them, weighted by its count."""
     (pairs,) = final_states(plan, whole)
     _, true, pred = pairs.cells
-    return function(pairs.labels[true], pairs.labels[pred], sample_weight=pairs.counts, **options)
+    return function(
+        pairs.labels[true], pairs.labels[pred], sample_weight=pairs.counts.view(Repeats), **options
+    )
 
 
 def _plan_of(function: Callable[..., Any], options: dict[str, Any], defaults: dict[str, Any]) -> Plan | None:

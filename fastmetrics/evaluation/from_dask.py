@@ -182,11 +182,9 @@ def _ranged(plan: Plan) -> list[int]:
 
 
 def _without_rows(plan: Plan, progress: Progress) -> Progress:
-    ranged = _ranged(plan)
+    ranged, partials = _ranged(plan), list[Any](progress.partials)
     return progress._replace(
-        partials=tuple(
-            ScoreSample.of(kept) if i in ranged else kept for i, kept in enumerate(progress.partials)
-        )  # type: ignore[arg-type]
+        partials=tuple(ScoreSample.of(kept) if i in ranged else kept for i, kept in enumerate(partials))
     )
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -37,12 +37,12 @@ def _roles(plan: Plan, given: dict[str, Any], by: Any) -> dict[str, Role]:
     return roles
 
 
-def _read_ahead(pieces: Iterator[Piece]) -> Iterator[Piece]:
+def _read_ahead(pieces: Generator[Piece, None, None]) -> Iterator[Piece]:
     """Reads the next piece while the caller scores this one."""
     if get_num_threads() == 1:
         yield from pieces
         return
-    with contextlib.closing(pieces), ThreadPoolExecutor(1) as reader:  # type: ignore[type-var]
+    with contextlib.closing(pieces), ThreadPoolExecutor(1) as reader:
         coming = reader.submit(next, pieces, None)
         while (piece := coming.result()) is not None:
             coming = reader.submit(next, pieces, None)
@@ -67,7 +67,7 @@ class Source:
         self._reading = self._reordered = False
         self._n_pieces = 0
 
-    def _tables(self, advance: Callable[[int], object]) -> Iterator[Table]:
+    def _tables(self, advance: Callable[[int], object]) -> Generator[Table, None, None]:
         self._reordered, self._n_pieces, self._reading = False, 0, True
         for piece in _read_ahead(read_pieces(self.files, self._typing, self._piece_rows)):
             self._piece, self._n_pieces, self._reading = piece, self._n_pieces + 1, False
@@ -103,7 +103,7 @@ class Source:
                 with (
                     progress_bar(None, "rows") as advance,
                     contextlib.closing(self._tables(advance)) as tables,
-                ):  # type: ignore[type-var]
+                ):
                     return consume(tables)
             except TextColumns.RetypedError:
                 continue

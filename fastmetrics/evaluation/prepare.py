@@ -60,7 +60,7 @@ def by_columns(by: Any, data: Any) -> dict[str, Any]:
     if isinstance(by, Mapping):
         return dict(by)
     if not isinstance(by, list | tuple) or not by:
-        if hasattr(by, "columns"):
+        if hasattr(by, "columns") and getattr(by, "ndim", 2) == 2:
             return {str(name): named_column(by, name, "by") for name in column_names(by)}
         if isinstance(by, np.ndarray) and by.ndim == 2 and by.shape[1] > 1:
             return by_columns(list(by.T), None)

@@ -46,7 +46,11 @@ def _three_rates(batch: Batch, state: Any, options: Options, warn_for: Collectio
 
 
 def _as_sklearn_counts(counts: Array, batch: Batch) -> Array:
-    return counts.astype(float) if batch.weight is not None and not batch.multilabel else counts
+    return (
+        counts.astype(float)
+        if batch.weight is not None and not batch.multilabel and not batch.repeats
+        else counts
+    )
 
 
 def _support(batch: Batch, tallies: Tallies, labels: ArrayLike) -> Array:

@@ -1,0 +1,195 @@
+"""Files, through the library and the command line."""
+
+import csv
+import gzip
+import io
+import json
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastmetrics as fm
+from fastmetrics.cli.main import main
+from tests.cases import columns, take
+
+N = 12_000
+NAMES = ["roc_auc", "log_loss", "f1"]
+COLUMNS = {"y_true": "y", "y_pred": "guess", "y_score": "p", "sample_weight": "w", "by": "country"}
+CLEAN = "y,p,id\n1,0.9,007\n0,0.25,007\n1,0.2,7\n0,0.1,7\n"
+WRITERS = {
+    "parquet": lambda frame, path: frame.to_parquet(path, row_group_size=1000),
+    "arrow": lambda frame, path: frame.to_feather(path),
+    "csv": lambda frame, path: frame.to_csv(path, index=False),
+    "tsv.gz": lambda frame, path: frame.to_csv(path, index=False, sep="\t"),
+    "jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True, double_precision=15),
+}
+
+
+@pytest.fixture(scope="module")
+def frame():
+    given = take(columns("queries", N, weighted=True), np.random.default_rng(0).permutation(N))
+    frame = pd.DataFrame(given).rename(columns=COLUMNS)
+    return frame.assign(
+        country=np.array(["NA", "de", "fr"])[given["query"] % 3], other=given["y_score"][::-1]
+    )
+
+
+@pytest.fixture
+def run(capsys):
+    def command(*arguments):
+        code = main([str(argument) for argument in arguments])
+        return code, *capsys.readouterr()
+
+    return command
+
+
+def written(folder, text, name="rows.csv"):
+    (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return folder / name
+
+
+@pytest.mark.parametrize("limit", [None, "500kB"])
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_files_equal_the_frame(frame, suffix, limit, tmp_path):
+    for i, start in enumerate((0, 5000, 10_000)):
+        WRITERS[suffix](frame[start : start + 5000].reset_index(drop=True), tmp_path / f"part[{i}]'.{suffix}")
+    (tmp_path / "_SUCCESS").touch()
+    for names, more, data in (
+        (NAMES, {}, tmp_path),
+        ([*NAMES, "ndcg@3"], {"query": "query"}, f"{tmp_path}/p*"),
+    ):
+        expected = fm.evaluate(names, data=frame, **COLUMNS, **more)
+        found = fm.evaluate(names, data=data, memory_limit=limit, **COLUMNS, **more)
+        assert_array_equal(found.groups, expected.groups)
+        assert_allclose(list(found.values()), list(expected.values()), rtol=1e-12)
+
+
+def test_partition_folders_and_score_columns(frame, tmp_path):
+    frame = frame.assign(q=1 - frame["p"], both=list(np.stack([1 - frame["p"], frame["p"]], axis=1)))
+    frame.to_parquet(tmp_path, partition_cols=["country"])
+    expected = fm.evaluate("log_loss", "y", y_score="p", by="country", data=frame)["log_loss"]
+    for score in (["q", "p"], "both"):
+        assert_allclose(
+            fm.evaluate("log_loss", "y", y_score=score, by="country", data=tmp_path)["log_loss"], expected
+        )
+    assert_allclose(
+        fm.score_folds("log_loss", "y", y_score="p", folds="country", data=tmp_path).scores["log_loss"],
+        expected,
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN.replace(",", ";").replace(".", ","),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "Predictions of May\n\n" + CLEAN,
+        CLEAN.replace("\n1,0.2", "\n\n,,\n1,0.2") + "\n\n",
+        CLEAN.replace("\n1,0.9", "\nTRUE,0.9").replace("\n1,", "\ntrue,").replace("\n0,", "\nFalse,"),
+        CLEAN.replace("\n1,0.9", "\n1.0,9E-1").replace(",", ", "),
+    ],
+)
+def test_files_as_people_save_them(text, tmp_path):
+    result = fm.evaluate("brier_score", "y", y_score="p", by="id", data=written(tmp_path, text))
+    assert result.groups.tolist() == ["007", "7"]
+    assert_allclose(result["brier_score"], [0.03625, 0.325])
+
+
+@pytest.mark.parametrize("late", ["9223372036854775806", "007", "other"])
+def test_ids_stay_distinct_however_late_they_come(late, tmp_path):
+    ids = ["7"] * 9000 + ["9223372036854775807", late]
+    path = written(tmp_path, "y,id\n" + "".join(f"{i},{i}\n" for i in ids))
+    result = fm.evaluate("accuracy", "y", y_pred="y", by="id", data=path, memory_limit=1)
+    assert sorted(result.groups) == sorted(set(ids))
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "words"),
+    [
+        (CLEAN.replace("0.2,", "high,"), "a.csv", ["'p'", "'high'", "data row 3"]),
+        (CLEAN.replace("0.2,", ","), "a.csv", ["'p'", "missing value", "data row 3"]),
+        (CLEAN.replace("0.2,", "1.2,"), "a.csv", ["'p'", "from 0 to 1", "data row 3"]),
+        (CLEAN.replace("y,p", "y,prob"), "a.csv", ["no column 'p'", "'prob'"]),
+        ("y;p\n1;1,000\n0;2,500\n", "a.csv", ["'p'", "thousands"]),
+        ("y;p\n1;0,5\n0;0.25\n", "a.csv", ["'p'", "decimal mark"]),
+        ("y,p\nyes,0.5\nno,0.2\n", "a.csv", ["--pos-label"]),
+        ("y,p\n", "a.csv", ["no rows"]),
+        ("y,p,p\n1,0.5,0.1\n", "a.csv", ["two columns"]),
+        (CLEAN + "1,0.5,7,8,9\n" + CLEAN[7:], "a.csv", []),
+        (gzip.compress((CLEAN + CLEAN[7:] * 99_999).encode())[:-900], "a.csv.gz", []),
+        (CLEAN, "a.parquet", ["Parquet"]),
+        (CLEAN, "a.xlsx", ["must end in"]),
+        ('{"y": 1, "p": 0.5}\n{"y": 0, "p": ', "a.jsonl", ["JSON"]),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 12 else "",
+)
+def test_bad_input_is_one_line(text, name, words, tmp_path, run):
+    code, out, err = run(
+        "evaluate", written(tmp_path, text, name), "--true", "y", "--score", "p", "--metrics", "log_loss"
+    )
+    assert (code, out, err.count("\n")) == (1, "", 1)
+    assert all(word in err for word in [name, *words]), err
+
+
+def test_formats_and_chosen_metrics(frame, tmp_path, run):
+    frame.to_parquet(path := tmp_path / "rows.parquet")
+    base = ("evaluate", path, "--true", "y", "--score", "p", "--pred", "guess")
+    code, out, err = run(*base, "--format", "json")
+    found = json.loads(out)
+    assert code == 0 and "roc_auc,average_precision,log_loss,accuracy" in err
+    assert found == pytest.approx(
+        dict(fm.evaluate(list(found), "y", y_score="p", y_pred="guess", data=frame))
+    )
+    expected = fm.evaluate(fm.metric("fbeta", beta=2), "y", y_pred="guess", by="country", ci=0.9, data=frame)
+    asked = (*base, "--metrics", "fbeta:beta=2", "--by", "country", "--ci", "0.9", "--format")
+    for rows in (json.loads(run(*asked, "json")[1]), csv.DictReader(io.StringIO(run(*asked, "csv")[1]))):
+        assert_allclose([float(row["fbeta_ci_low"]) for row in rows], expected.ci["fbeta"][0])
+    assert "r2" in run("evaluate", path, "--true", "p", "--pred", "other")[1]
+    assert "ndcg@10" in run("evaluate", path, "--true", "y", "--score", "p", "--query", "query")[1]
+    compared = json.loads(run("compare", path, "--true", "y", "--score", "p", "other", "--format", "json")[1])
+    assert compared["statistic"] == pytest.approx(
+        fm.compare("roc_auc", "y", "p", "other", data=frame).statistic
+    )
+
+
+def test_names_stay_text_in_the_report_and_in_csv(tmp_path, run):
+    names = ["<script>alert(1)</script>", "=1+1", '"$x^$', "@a"]
+    rows = pd.DataFrame(
+        {"y": names[:2] * 40, "guess": names[:2] * 20 + names[1::-1] * 20, "p": np.arange(80) / 80}
+    )
+    rows.assign(**{"<b>": np.repeat(names, 20)}).to_csv(path := tmp_path / "rows.csv", index=False)
+    asked = (
+        "evaluate",
+        path,
+        "--true",
+        "y",
+        "--pred",
+        "guess",
+        "--score",
+        "p",
+        "--pos-label",
+        "=1+1",
+        "--by",
+        "<b>",
+    )
+    code, out, _ = run(*asked, "--format", "csv", "--report", tmp_path / "report.html")
+    assert code == 0
+    assert [row[0] for row in csv.reader(io.StringIO(out))] == ["<b>", '"$x^$', names[0], "'=1+1", "'@a"]
+    tags, texts, parser = [], [], HTMLParser()
+    parser.handle_starttag, parser.handle_data = lambda *tag: tags.append(tag), texts.append
+    parser.feed((tmp_path / "report.html").read_text(encoding="utf-8"))
+    assert not {"script", "b", "link"} & {tag for tag, _ in tags} and set(names) <= set(texts)
+    assert {dict(attributes)["src"][:5] for tag, attributes in tags if tag == "img"} == {"data:"}
+    assert run(*asked, "--report", path)[0] == 1 and pd.read_csv(path).shape == (80, 4)
+
+
+def test_trec_and_list(tmp_path, run):
+    qrels, ranking = (
+        written(tmp_path, "1 0 a 1\n1 0 b 0\n", "qrels"),
+        written(tmp_path, "1 Q0 a 1 1 x\n1 Q0 b 2 2 x\n", "run"),
+    )
+    assert json.loads(run("trec", qrels, ranking, "--metrics", "mrr", "--format", "json")[1]) == {"mrr": 0.5}
+    assert [line.split()[0] for line in run("list")[1].splitlines()[1:]] == fm.metric_names()
