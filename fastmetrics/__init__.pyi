@@ -20,7 +20,7 @@ from sklearn.metrics import (
     silhouette_score as silhouette_score,
 )
 
-from fastmetrics import cluster as cluster, pairwise as pairwise, plot as plot
+from fastmetrics import cluster as cluster, pairwise as pairwise, plot as plot, text as text
 from fastmetrics._runtime.problems import UndefinedMetricWarning as UndefinedMetricWarning
 from fastmetrics._runtime.threads import (
     get_num_threads as get_num_threads,

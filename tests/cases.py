@@ -20,6 +20,8 @@ def forms(name):
         return ["queries"]
     if any(part in name for part in MULTILABEL_ONLY):
         return ["multilabel"]
+    if definition.response == "text":
+        return ["text"]
     if definition.response == "given":
         return ["real"]
     if definition.response == "value":
@@ -38,6 +40,8 @@ def forms(name):
 def spec(name):
     definition = REGISTRY[name]
     options = {o: REQUIRED_OPTIONS[o] for o in definition.option_names if o not in definition.defaults}
+    if name == "meteor":
+        options["synonyms"] = False
     if name.endswith("@k"):
         return fm.metric(name.replace("@k", "@3"), label=name)
     return fm.metric(name, label=name, **options)
@@ -54,6 +58,10 @@ def columns(form, n, seed=0, weighted=False):
         shape = (n,) if form == "real" else (n, 3)
         true = rng.gamma(3, size=shape).round(1) + 0.5
         given = {"y_true": true, "y_pred": true * rng.uniform(0.6, 1.5, shape)}
+    elif form == "text":
+        words = np.array(["the", "cat", "cats", "sat", "down", "."])[rng.integers(0, 6, (2, n, 9))]
+        true, pred = (np.array([" ".join(row[: rng.integers(4, 10)]) for row in side]) for side in words)
+        given = {"y_true": true, "y_pred": pred}
     elif form == "multiclass":
         true = rng.integers(0, 4, n)
         scores = rng.integers(1, 6, (n, 4)) + 2 * (true[:, None] == np.arange(4))

@@ -2,7 +2,9 @@
 
 import itertools
 import math
+import os
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 
@@ -85,3 +87,20 @@ def delong_covariance(y, a, b):
     return sum(
         np.cov(wins[0].mean(axis), wins[1].mean(axis))[0, 1] / wins[0].shape[1 - axis] for axis in (0, 1)
     )
+
+
+def nltk_wordnet(folder):
+    """NLTK's own reader on a copy of Debian's WordNet, made in `folder`. None if there is none."""
+    import shutil
+    import warnings
+
+    import nltk
+
+    source = Path(os.environ.get("FASTMETRICS_WORDNET", "/usr/share/wordnet"))
+    if not (source / "index.sense").exists():
+        return None
+    copy = shutil.copytree(source, Path(folder, "corpora", "wordnet"))
+    (copy / "lexnames").write_text("".join(f"{i:02} file{i} 0\n" for i in range(45)))
+    nltk.data.path.append(str(folder))
+    with warnings.catch_warnings(action="ignore"):
+        return nltk.corpus.reader.WordNetCorpusReader(str(copy), None)

@@ -5,6 +5,7 @@ from bench.workloads.functions import COLUMNS, FUNCTIONS
 from bench.workloads.headline import AWKWARD, HEADLINE
 from bench.workloads.ranking import RANKING
 from bench.workloads.statistics import STATISTICS
+from bench.workloads.text import TEXT
 
 SECTIONS = {
     "Headline jobs": HEADLINE,
@@ -12,6 +13,7 @@ SECTIONS = {
     "Ranking": RANKING,
     "Statistics": STATISTICS,
     "Files and streams": FILES,
+    "Text": TEXT,
     "Kinds of column": COLUMNS,
     "Every function": FUNCTIONS,
 }

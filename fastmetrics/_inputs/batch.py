@@ -11,7 +11,9 @@ from fastmetrics._inputs.containers import Column, Repeats, is_sparse, read
 from fastmetrics._inputs.indicators import Indicators, is_matrix
 from fastmetrics._inputs.labels import Codes, Labels
 from fastmetrics._inputs.numbers import FLOAT64, as_dtype, flat, numeric, refuse_non_finite
-from fastmetrics._inputs.strings import Encoded
+from fastmetrics._inputs.sentences import each_reference
+from fastmetrics._inputs.strings import Encoded, encode_texts
+from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.problems import invalid_parameter
 from fastmetrics._runtime.types import Array, ArrayLike, Blockwise, frozen, lazy
 
@@ -41,6 +43,10 @@ def label_list(labels: ArrayLike, name: str = "labels") -> Array:
 
 
 def class_labels(column: Column, name: str, *, exact: bool) -> Labels:
+    if isinstance(column, Texts):
+        if len(each_reference(column)[0]) > len(column):
+            raise ValueError(f"{name} has several references in a row, so it cannot be read as labels.")
+        column = encode_texts(column, name)
     labels = Labels(flat(column, name), name, exact=exact)
     if labels.names is not None and labels.names.dtype.kind in "SOf":
         kind = naming.family(labels.names)

@@ -4,7 +4,7 @@ A library is imported only by the user: an object of its type proves that it is 
 """
 
 import contextlib
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -30,11 +30,16 @@ class Repeats(np.ndarray):
     """Weights that say how often each row occurs, where the caller gave no weights."""
 
 
-class Columns:
-    """Several columns that together are a matrix."""
+class Deferred:
+    """A column with its own way of being read, which is given the name to use in messages."""
 
-    def __init__(self, columns: list[Any]) -> None:
-        self.columns = columns
+    def __init__(self, read: Callable[[str], Nullable]) -> None:
+        self.read = read
+
+
+def side_by_side(columns: list[Any]) -> Deferred:
+    """Several columns that together are a matrix."""
+    return Deferred(lambda name: _from_columns(columns, name))
 
 
 class DaskInputError(TypeError):
@@ -187,14 +192,6 @@ def _from_arrow(value: Any, name: str) -> Nullable:
     return _from_numpy(array.to_numpy(zero_copy_only=False), name)[0], nulls
 
 
-def polars_texts(value: Any) -> Texts:
-    """A Polars column of strings, whose nulls become empty."""
-    import polars as pl
-
-    lengths = value.str.len_bytes().fill_null(0).to_numpy()
-    return Texts.of_lengths(value.str.join("").cast(pl.Binary).item() if len(value) else b"", lengths)
-
-
 def _from_polars(value: Any, name: str) -> Nullable:
     import polars as pl
 
@@ -245,8 +242,8 @@ def read_nullable(value: ArrayLike, name: str) -> Nullable:
         return value, None
     if isinstance(value, list | tuple | range):
         return _from_sequence(value, name)
-    if isinstance(value, Columns):
-        return _from_columns(value.columns, name)
+    if isinstance(value, Deferred):
+        return value.read(name)
     if is_dask(value):
         raise DaskInputError(f"{name} is a Dask collection, which is not taken here; compute it first.")
     if is_sparse(value):

@@ -19,7 +19,7 @@ _FORMATS = {
     "json": (".jsonl", ".ndjson", ".json"),
 }
 _COMPRESSED = (".gz", ".zst")
-_JSON = "read_json(getvariable('path'), hive_partitioning = false, map_inference_threshold = -1)"
+_JSON = """read_json(getvariable('path'), hive_partitioning = false, {})"""
 # Quotes and comments are stated, because the first rows may have none or only seem to.
 _CSV = """read_csv(getvariable('path'), hive_partitioning = false, header = {header}, all_varchar = true,
     comment = '', quote = '"', escape = '"')"""
@@ -133,19 +133,21 @@ class _Text:
         self.database.execute("SET enable_progress_bar = false")
         self.database.execute("SET VARIABLE path = ?", [glob.escape(str(path.resolve()))])
         self.is_json = _format(path) == "json"
-        self.source = _JSON if self.is_json else _CSV.format(header="true")
+        self.source = (
+            _JSON.format("map_inference_threshold = -1") if self.is_json else _CSV.format(header="true")
+        )
         self.names = self._own_names = [
             row[0] for row in self.database.sql(f"DESCRIBE FROM {self.source}").fetchall()
         ]
         if not self.is_json and any(name.endswith("_1") for name in self.names):
             # DuckDB numbers a repeated name, which would hide that a column is ambiguous.
-            header = self.database.sql(f"FROM {_CSV.format(header='false')} LIMIT 1").fetchone()
+            header = self.database.sql(f"FROM {_CSV.format(header='false')} LIMIT 1").fetchall()[0]
             self.names = [(name or own).strip() for name, own in zip(header, self.names, strict=True)]
 
     def batches(self, names: list[str], n_rows: int) -> Iterator[Any]:
         if self.is_json:
             self.database.execute("SET VARIABLE columns = ?", [dict.fromkeys(names, "VARCHAR")])
-            query = "FROM read_json(getvariable('path'), hive_partitioning = false, columns = getvariable('columns'))"
+            query = "FROM " + _JSON.format("columns = getvariable('columns')")
         else:
             own = [self._own_names[self.names.index(name)] for name in names]
             not_blank = " OR ".join(

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastmetrics._inputs.containers import Column, is_sparse, null_error
 from fastmetrics._inputs.strings import Encoded
+from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.problems import invalid_parameter
 from fastmetrics._runtime.threads import over_blocks
 from fastmetrics._runtime.types import Array, Blockwise, Mapped, frozen
@@ -19,6 +20,8 @@ CONVERT_BELOW = 4096
 def numeric(column: Column, name: str) -> Array:
     """The column as a dense array of numbers with one or two dimensions."""
     if type(column) is not np.ndarray:
+        if isinstance(column, Texts):
+            raise ValueError(f"{name} must hold numbers for one metric and text for another.")
         if is_sparse(column):
             raise invalid_parameter(f"{name} must be dense here, but it is a sparse matrix.")
         if len(column.codes) and column.codes.min() < 0:

@@ -34,6 +34,8 @@ def id_shares(column: Column, name: str, salt: int) -> Array:
 
 def _taken(column: Column, rows: Array | slice, *, compact: bool) -> Column:
     column = column[rows]
+    if compact and isinstance(column, Texts):
+        return column.packed()
     if compact and isinstance(column, Encoded) and len(column.codes):
         used, codes = key_codes(column.codes, "codes")
         return Encoded(materialise(codes), column.names[used])

@@ -79,13 +79,20 @@ class Texts:
         )
         return Texts(out, offsets[:-1], offsets[:-1] + lengths)
 
+    def trimmed(self) -> "Texts":
+        """The same strings in a buffer that holds little else."""
+        start, stop = (int(self.starts.min()), int(self.stops.max())) if len(self) else (0, 0)
+        if stop - start > 2 * int((self.stops - self.starts).sum()) + len(self):
+            return self.packed()
+        return Texts(self.data[start:stop], self.starts - start, self.stops - start)
+
     def tolist(self) -> list[str]:
         strings = self.packed(gap=1).data.tobytes().decode(errors="surrogatepass").split("\0")[:-1]
         return strings if len(strings) == len(self) else [self.item(row) for row in range(len(self))]
 
-    def _numbered(self, rows: slice, codes: Array) -> Array:
+    def _numbered(self, rows: slice, codes: Array, *, few: bool = True) -> Array:
         """Number some rows on this thread, and return the first row with each number."""
-        for room in (_FEW_STRINGS, rows.stop - rows.start):
+        for room in (_FEW_STRINGS, rows.stop - rows.start)[not few :]:
             table, examples = np.zeros(2 << room.bit_length(), np.int32), np.empty(room, np.int64)
             count = number_spans(
                 self.data, self.starts[rows], self.stops[rows], HASH_SEED, table, codes[rows], examples
@@ -93,6 +100,11 @@ class Texts:
             if count >= 0:
                 break
         return examples[:count] + rows.start
+
+    def numbered(self) -> tuple["Texts", Array]:
+        """Like `factorize` on this thread, for strings that are many."""
+        codes = np.empty(len(self), np.int32)
+        return self[self._numbered(slice(0, len(self)), codes, few=False)], frozen(codes)
 
     def factorize(self) -> tuple["Texts", Array]:
         """The distinct strings as they first appear, and each row's place among them."""

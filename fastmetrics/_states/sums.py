@@ -26,6 +26,11 @@ class Sums(Partial):
 
     table: Array
 
+    @classmethod
+    def of_totals(cls, totals: Array, n_rows: int) -> Self:
+        """One part of unweighted rows."""
+        return cls(np.append(totals, [n_rows, n_rows]).reshape(1, 1, -1))
+
     @property
     def totals(self) -> Array:
         """(parts, values), over all slots."""
@@ -79,6 +84,11 @@ class RowValues(NamedTuple):
     n_slots: int = 1
     refuse: Callable[[int], None] | None = None
 
+    @property
+    def step(self) -> int:
+        """How many rows to compute at once, so that their values fit the cache."""
+        return max((1 << 16) // self.row_cost, 1)
+
     def cells(self, batch: Batch, rows: slice) -> Array | None:
         """Each row's place in a table of (parts, slots)."""
         parts = batch.part_block(rows)
@@ -108,10 +118,9 @@ def sum_rows(values: RowValues, batch: Batch) -> Sums:
 
     def in_block(rows: slice) -> Array:
         table = np.zeros(shape)
-        # A large table makes blocks long, so the values are computed in pieces that fit the cache.
-        step = max((1 << 16) // values.row_cost, 1)
-        for start in range(rows.start, rows.stop, step):
-            piece = slice(start, min(start + step, rows.stop))
+        # A large table makes blocks long, so the values are computed in pieces.
+        for start in range(rows.start, rows.stop, values.step):
+            piece = slice(start, min(start + values.step, rows.stop))
             accumulate(values.compute(piece), values.cells(batch, piece), batch.weight_block(piece), table)
         return table
 

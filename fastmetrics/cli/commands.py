@@ -1,13 +1,14 @@
 """What each command does. It returns the text to print, so that nothing is printed if it fails."""
 
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 from fastmetrics._runtime.problems import warn
 from fastmetrics.cli import choices
 from fastmetrics.cli.output import as_json, show_columns, show_result
 from fastmetrics.evaluation.compare import compare_models
-from fastmetrics.evaluation.evaluate import run
+from fastmetrics.evaluation.evaluate import evaluate, run
 from fastmetrics.evaluation.intervals import IntervalRequest
 from fastmetrics.evaluation.lists import evaluate_trec
 from fastmetrics.evaluation.plan import Plan
@@ -113,6 +114,30 @@ def run_trec(options: Namespace) -> str:
     result = evaluate_trec(
         metrics, options.qrels, options.run, min_relevance=options.min_relevance, **_resampling(options)
     )
+    return _shown(result, options)
+
+
+def _lines(path: str) -> list[str]:
+    """Only a line feed ends a line, because other breaks occur within the sentences of test sets."""
+    try:
+        text = Path(path).read_bytes().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{path}: it is not UTF-8 text, from byte {error.start} on.") from None
+    return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
+
+
+def run_text(options: Namespace) -> str:
+    hypotheses, references = _lines(options.hypotheses), [_lines(path) for path in options.references]
+    for path, lines in zip(options.references, references, strict=True):
+        if len(lines) != len(hypotheses) or not lines:
+            raise ValueError(
+                f"{options.hypotheses} has {len(hypotheses)} lines, and {path} has {len(lines)}."
+            )
+    settings = {"bleu": {"tokenize": options.tokenize}, "meteor": {"wordnet": options.wordnet}}
+    metrics = choices.named_metrics(options.metrics)
+    for spec in metrics:
+        spec.options.update({k: v for k, v in settings.get(spec.name, {}).items() if v is not None})
+    result = evaluate(metrics, list(zip(*references, strict=True)), y_pred=hypotheses, **_resampling(options))
     return _shown(result, options)
 
 

@@ -80,6 +80,14 @@ def _parser() -> argparse.ArgumentParser:
     trec.add_argument("--min-relevance", type=float, default=1, metavar="GRADE")
     _add_output(trec)
 
+    text = commands.add_parser("text", help="score generated text, a sentence to a line")
+    text.add_argument("--hypotheses", metavar="FILE", required=True)
+    text.add_argument("--references", metavar="FILE", required=True, nargs="+", action="extend")
+    text.add_argument("--metrics", metavar="A,B", default="bleu,chrf,rouge1,rouge2,rougeL", help=metrics_help)
+    text.add_argument("--tokenize", choices=["13a", "intl", "zh", "char", "none"], help="BLEU's tokeniser")
+    text.add_argument("--wordnet", metavar="FOLDER", help="WordNet's files, for METEOR")
+    _add_output(text)
+
     commands.add_parser("list", help="name the metrics")
     demo = commands.add_parser("demo", help="time the headline jobs on generated rows")
     demo.add_argument("--rows", type=int, default=10_000_000)

@@ -21,13 +21,16 @@ _OPTIONS = {
     "pos_label": "--pos-label",
     "memory_limit": "--memory-limit",
     "n_resamples": "--resamples",
+    "tokenize=": "--tokenize ",
+    "wordnet=": "--wordnet",
+    "synonyms=False": "--metrics meteor:synonyms=False",
     "query=": "--query",
     "item=": "--item",
     "cluster=": "--cluster",
     "ci=0.95": "--ci 0.95",
     "metric_names()": "'fastmetrics list'",
 }
-_ARGUMENT = re.compile(rf"(?<![\w'/\\])({'|'.join(map(re.escape, _OPTIONS))})=?(?![\w'])")
+_ARGUMENT = re.compile(rf"(?<![\w'/\\])({'|'.join(map(re.escape, _OPTIONS))})(?:(?<==)|=?(?![\w']))")
 
 
 def in_option_words(message: str) -> str:

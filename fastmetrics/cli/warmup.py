@@ -38,6 +38,7 @@ def _calls(n: int, floats: Any) -> list[tuple[list[str], dict[str, Any]]]:
         (_OF_LABELS + _OF_SCORES, {"y_true": y == 1, "y_pred": score > 0.5, "y_score": score}),
         (["f1_macro", "roc_auc_ovr", "log_loss"], {"y_true": classes, "y_pred": y, "y_score": matrix}),
         (["f1_macro"], {"y_true": classes.astype(str), "y_pred": y.astype(str)}),
+        (["bleu", "chrf", "rouge1", "rougeL"], {"y_true": classes.astype(str), "y_pred": y.astype(str)}),
         (_OF_VALUES, {"y_true": score + 1, "y_pred": score}),
         (["ndcg@10", "map"], {"y_true": classes, "y_score": score, "query": np.arange(n) // 20}),
         (["ndcg@10", "gauc"], {"y_true": y, "y_score": score, "query": rng.integers(0, n // 20, n)}),

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._inputs.batch import Batch
-from fastmetrics._inputs.containers import read_nullable
+from fastmetrics._inputs.containers import Deferred, read_nullable
 from fastmetrics._inputs.files import is_path
 from fastmetrics._inputs.labels import key_codes
 from fastmetrics._inputs.numbers import flat
+from fastmetrics._inputs.sentences import sentences
+from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.threads import run_all
 from fastmetrics._runtime.types import Array, ArrayLike, frozen
 from fastmetrics.evaluation.evaluate import on_dask, run
@@ -124,6 +126,8 @@ def _take(value: Any, name: str, rows: Array, n_rows: int, data: Any) -> Any:
         raise ValueError(f"{name} has {column.shape[0]} rows, but y_true has {n_rows}.")
     if nulls is None or not nulls[rows].any():
         return column[rows]
+    if isinstance(column, Texts):
+        return Deferred(lambda _: (column[rows], nulls[rows]))
     return np.ma.masked_array(column[rows], np.broadcast_to(nulls[rows], column[rows].T.shape).T)
 
 
@@ -191,6 +195,8 @@ def score_folds(
             named_column(data, v, n) if isinstance(v, str) else v
             for v, n in ((y_true, "y_true"), (groups, "groups"))
         )
+        if plan.reads_text:
+            shared["y_true"] = sentences(y_true, several=True)
         n_rows = _rows_of(y_true) or 0
         listed = _split(folds, y_true, groups, n_rows) if is_splitter else folds
         tests = [_test_rows(fold, number, n_rows) for number, fold in enumerate(listed)]

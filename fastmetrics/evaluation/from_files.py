@@ -22,10 +22,8 @@ _PIECE_ROWS = 1 << 20
 
 
 def _roles(plan: Plan, given: dict[str, Any], by: Any) -> dict[str, Role]:
-    responses = {entry.metric.response if entry.metric.reads_classes else "value" for entry in plan.entries}
-    truth: Role = "text" if "text" in responses else "number" if "value" in responses else "label"
-    if any(entry.metric.reads_classes and entry.metric.response != "value" for entry in plan.entries):
-        truth = "text" if truth == "text" else "label"
+    of_classes = any(e.metric.reads_classes and e.metric.response != "value" for e in plan.entries)
+    truth: Role = "text" if plan.reads_text else "label" if of_classes else "number"
     by_argument: dict[str, Role] = dict.fromkeys(("by", "query", "item", "cluster", "folds"), "id")
     by_argument.update(y_true=truth, y_pred=truth)
     predicted: Role = truth if plan.entries[0].metric.input == "y_pred" else "number"

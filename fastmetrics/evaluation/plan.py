@@ -91,6 +91,10 @@ class Plan:
         return options
 
     @property
+    def reads_text(self) -> bool:
+        return any(entry.metric.response == "text" for entry in self.entries)
+
+    @property
     def needs_truth(self) -> bool:
         return any(entry.metric.response != "given" for entry in self.entries)
 

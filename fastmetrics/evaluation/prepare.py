@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics._inputs.batch import USUAL_NAMES, Batch, Names
-from fastmetrics._inputs.containers import Column, Columns, column_names
+from fastmetrics._inputs.containers import Column, column_names, side_by_side
 from fastmetrics._inputs.labels import key_codes
 from fastmetrics._inputs.numbers import flat
 from fastmetrics._inputs.options import one_of
 from fastmetrics._inputs.queries import Queries
+from fastmetrics._inputs.sentences import as_list, sentences
 from fastmetrics._inputs.table import Table
 from fastmetrics._runtime.threads import materialise
 from fastmetrics._runtime.types import Array, ArrayLike, Blockwise, frozen
@@ -137,8 +138,17 @@ def gather(plan: Plan, given: dict[str, Any], by: Any, data: Any, nan_policy: st
             and _are_names(value)
             and set(value) <= set(column_names(data))
         ):
-            columns[key] = Columns([data[name] for name in value])
+            columns[key] = [data[name] for name in value]
+            columns[key] = (
+                list(zip(*(as_list(c, key) for c in columns[key]), strict=True))
+                if plan.reads_text
+                else side_by_side(columns[key])
+            )
             names[key] = f"{key} (columns {', '.join(map(repr, value))})"
+    if plan.reads_text:
+        for key in columns:
+            if key in ("y_true", "y_pred") or str(key).startswith("model "):
+                columns[key] = sentences(columns[key], several=key == "y_true")
     if nan_policy == "raise":
         return Table(columns, names)
     if isinstance(columns.get("query"), Queries):

@@ -7,6 +7,7 @@ from typing import Any
 
 from fastmetrics._inputs.batch import Batch
 from fastmetrics._inputs.binary import is_standard, named_label, two_at_most
+from fastmetrics._inputs.sentences import sentences
 from fastmetrics._runtime.problems import require
 from fastmetrics._runtime.types import ArrayLike
 from fastmetrics.evaluation.spec import MetricSpec, metric as specify
@@ -16,6 +17,8 @@ from fastmetrics.metrics.catalog import REGISTRY
 RESPONSE_METHODS = {
     "class": "predict",
     "value": "predict",
+    "text": "predict",
+    "given": "predict",
     "score": ("decision_function", "predict_proba"),
     "probability": "predict_proba",
 }
@@ -59,6 +62,8 @@ def score_rows(
 ) -> float:
     definition = metric.definition
     positive = last_class if pos_label is None else named_label(pos_label)
+    if definition.response == "text":
+        y_true, y_pred = sentences(y_true, several=True), sentences(y_pred, several=False)
     batch = Batch(y_true, weight=sample_weight, positive=positive, **{definition.input: y_pred})
     return definition.score(
         batch, **{k: v for k, v in metric.options.items() if k in definition.option_names}

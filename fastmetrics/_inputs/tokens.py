@@ -1,0 +1,153 @@
+"""Hypotheses and their references as numbered tokens, a block of rows at a time."""
+
+import functools
+import unicodedata
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fastmetrics._inputs.batch import Batch
+from fastmetrics._inputs.sentences import as_texts, each_reference
+from fastmetrics._inputs.tokenizers import TOKENIZERS
+from fastmetrics._kernels import tokens as kernels
+from fastmetrics._ordering.texts import Texts
+from fastmetrics._runtime.threads import over_blocks
+from fastmetrics._runtime.types import Array, frozen
+
+# Python lowers these by their context, or into two characters.
+_IRREGULAR_CAPITALS = "Σİ"
+_MAX_CHARACTERS = 1 << 28
+
+
+class Tokens(NamedTuple):
+    """The texts of a block: its hypotheses, then their references, laid out as `_kernels.matching` says.
+
+    Attributes:
+        ids: equal tokens have equal ids; those are places in `words`, or for single characters code points.
+        places: where each token starts among `characters`, and `bounds` each text's start and stop.
+    """
+
+    ids: Array
+    offsets: Array
+    owners: Array
+    words: Texts | None
+    characters: Array
+    places: Array
+    bounds: Array
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.owners) - 1
+
+    @property
+    def lengths(self) -> tuple[Array, Array]:
+        """For each reference: its hypothesis's number of tokens, and its own."""
+        lengths = np.diff(self.offsets)
+        return lengths[: self.n_rows].repeat(np.diff(self.owners)), lengths[self.n_rows :]
+
+    def spelled(self) -> list[str]:
+        """The distinct words."""
+        assert self.words is not None
+        spaced = self.words.packed(gap=4)
+        codes = spaced.data.view(np.int32) & kernels.CODE
+        codes[spaced.stops // 4] = ord(" ")
+        return codes.tobytes().decode("utf-32-le", "surrogatepass").split(" ")[:-1]
+
+    def kept(self, keep: Array) -> Self:
+        offsets = np.append(0, keep.cumsum())[self.offsets]
+        return self._replace(ids=self.ids[keep], places=self.places[keep], offsets=offsets)
+
+    def best(self, scores: Array) -> Array:
+        """Each row's reference with the highest score; of equal ones, the first."""
+        if len(scores) == self.n_rows:
+            return np.arange(self.n_rows)
+        highest = np.maximum.reduceat(scores, self.owners[:-1]).repeat(np.diff(self.owners))
+        places = np.flatnonzero(scores == highest)
+        return places[places.searchsorted(self.owners[:-1])]
+
+
+@functools.cache
+def _ascii_entries(name: str, lowercase: bool) -> Array:
+    return np.array([_entry(name, lowercase, chr(code)) for code in range(128)], np.int32)
+
+
+def _entry(name: str, lowercase: bool, character: str) -> int:
+    character = character.lower() if lowercase else character
+    return ord(character) | TOKENIZERS[name].flags(character)
+
+
+def _beyond_ascii(columns: list[Texts]) -> str:
+    seen = np.zeros(0x110000, bool)
+    for texts in columns:
+        over_blocks(
+            lambda rows, t=texts: kernels.mark_characters(t.data, t.starts[rows], t.stops[rows], seen),  # type: ignore[misc]
+            len(texts),
+            row_cost=16,
+        )
+    return "".join(map(chr, np.flatnonzero(seen).tolist()))
+
+
+class Corpus:
+    """A batch's text with one tokeniser. Index it with a slice of rows."""
+
+    def __init__(self, batch: Batch, tokenizer: str, *, lowercase: bool) -> None:
+        self.tokenizer, self._by_character = TOKENIZERS[tokenizer], tokenizer in ("char", "every character")
+        references, self._owners = each_reference(as_texts(batch.true, batch.names.true, several=True))
+        self._columns = [as_texts(batch.pred, batch.names.pred, several=False), references]
+        present = _beyond_ascii(self._columns)
+        composes = self.tokenizer.composes and any(
+            unicodedata.category(c)[0] == "M" or "\u1100" <= c <= "\u11ff" for c in present
+        )
+        if composes or (lowercase and any(capital in present for capital in _IRREGULAR_CAPITALS)):
+            self._rewrite(str.lower if lowercase else str, composes)
+            present, lowercase = _beyond_ascii(self._columns), False
+        self._table = np.zeros(0x110000, np.int32)
+        self._table[:128] = _ascii_entries(tokenizer, lowercase)
+        self._table[list(map(ord, present))] = [_entry(tokenizer, lowercase, c) for c in present]
+        self._rules = np.zeros((len(self.tokenizer.replacements), 16), np.int32)
+        for rule, (old, new) in zip(self._rules, self.tokenizer.replacements, strict=True):
+            rule[: 2 + len(old)] = (
+                len(old),
+                self._table[ord(new)] if new else 0,
+                *self._table[list(old.encode())],
+            )
+        n_bytes = sum(int((texts.stops - texts.starts).sum()) for texts in self._columns)
+        self.row_cost = n_bytes // (4 * batch.n_rows) + 4
+
+    def _rewrite(self, change: Callable[[str], str], composes: bool) -> None:
+        for place, texts in enumerate(self._columns):
+            strings = map(change, texts.tolist())
+            self._columns[place] = Texts.of(
+                [unicodedata.normalize("NFC", s) if composes else s for s in strings]
+            )
+
+    def __getitem__(self, rows: slice) -> Tokens:
+        owners = self._owners[rows.start : rows.stop + 1]
+        texts = Texts.joined(
+            [self._columns[0][rows].trimmed(), self._columns[1][owners[0] : owners[-1]].trimmed()]
+        )
+        size = int((texts.stops - texts.starts).sum()) + 2
+        if size > _MAX_CHARACTERS:
+            raise ValueError(f"The text from row {rows.start} on is too long: a row may have 100 MB.")
+        characters, (starts, stops) = np.empty(size, np.int32), np.empty((2, size), np.int32)
+        offsets, bounds = np.empty(len(texts) + 1, np.int64), np.empty((len(texts), 2), np.int64)
+        kernels.tokenize(
+            texts.data,
+            texts.starts,
+            texts.stops,
+            self._table,
+            self._rules,
+            self.tokenizer.ends,
+            characters,
+            starts,
+            stops,
+            offsets,
+            bounds,
+        )
+        starts, stops, words = starts[: offsets[-1]], stops[: offsets[-1]], None
+        if self._by_character:
+            ids = frozen(characters[starts])
+        else:
+            words, ids = Texts(characters.view(np.uint8), 4 * starts, 4 * stops).numbered()
+        return Tokens(ids, offsets, owners - owners[0], words, characters, starts, bounds)
