@@ -127,7 +127,9 @@ def union_lengths(
     out: Array,
 ) -> None:
     """Per reference: its tokens that are in a longest common subsequence of their line with any of the
-    hypothesis's, each token of which can be used once. `lines` are offsets; text `t` starts at `first_line[t]`.
+    hypothesis's, each token of which can be used once.
+
+    `lines` are offsets, and text `t` starts with the line `first_line[t]`.
     """
     first = len(owners) - 1
     for h in range(first):
@@ -222,7 +224,7 @@ def embedding_cosines(
     best: Array,
     out: Array,
 ) -> None:
-    """Per reference: the average, extrema and greedy-matching cosine. `scales` make the vectors unit length."""
+    """Per reference: the average, extrema and greedy-matching cosine. `scales` are inverse lengths."""
     first = len(owners) - 1
     for h in range(first):
         a = ids[offsets[h] : offsets[h + 1]]

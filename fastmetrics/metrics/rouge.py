@@ -143,7 +143,9 @@ def rouge(
     batch = text_batch(hypotheses, references)
     rows = each_row(_Overlaps(frozenset(kinds), tokenize, use_stemmer).values(batch), batch.n_rows)
     rows = rows.reshape(batch.n_rows, -1, 3)
-    means = dict(zip(KINDS, rows.mean(axis=0).tolist(), strict=True))
-    return {
-        kind: RougeScore(*means[kind], per_sentence=rows[:, KINDS.index(kind), 2].copy()) for kind in kinds
-    }  # type: ignore[misc]
+    means = rows.mean(axis=0).tolist()
+    found = {
+        kind: RougeScore(p, r, f, rows[:, i, 2].copy())
+        for i, (kind, (p, r, f)) in enumerate(zip(KINDS, means, strict=True))
+    }
+    return {kind: found[kind] for kind in kinds}
