@@ -55,8 +55,8 @@ def table(header, body):
 
 
 def grid(timings):
-    """Each job's one ratio in its cell, and each column's least ratio and geometric mean."""
-    ratios = {t.job.cell: t.peers[0][1] / t.seconds for t in timings}
+    """Each job's ratio to its fastest peer in its cell, and each column's least ratio and geometric mean."""
+    ratios = {t.job.cell: min(seconds for _, seconds in t.peers) / t.seconds for t in timings}
     names, headings = (list(dict.fromkeys(axis)) for axis in zip(*ratios, strict=True))
     body = [
         [name, *(times(ratios[name, h]) if (name, h) in ratios else "" for h in headings)] for name in names

@@ -6,6 +6,7 @@ from bench.workloads.headline import AWKWARD, HEADLINE
 from bench.workloads.ranking import RANKING
 from bench.workloads.statistics import STATISTICS
 from bench.workloads.text import TEXT
+from bench.workloads.untuned import INTERFACES, UNTUNED
 
 SECTIONS = {
     "Headline jobs": HEADLINE,
@@ -14,6 +15,8 @@ SECTIONS = {
     "Statistics": STATISTICS,
     "Files and streams": FILES,
     "Text": TEXT,
+    "Untuned inputs": UNTUNED,
+    "Interfaces": INTERFACES,
     "Kinds of column": COLUMNS,
     "Every function": FUNCTIONS,
 }

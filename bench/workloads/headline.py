@@ -21,7 +21,11 @@ def scors(name, target, weighted=False, tolerance=1e-9):
         "scors",
         lambda given: getattr(library("scors"), name)(given[0], given[1], weights=given[2]),
         target,
-        lambda rows: (rows.y.astype(np.uint8), rows.score, rows.weight if weighted else None),
+        lambda rows: (
+            rows.y.astype(np.uint8),
+            np.ascontiguousarray(rows.score),
+            rows.weight if weighted else None,
+        ),
         tolerance,
     )
 

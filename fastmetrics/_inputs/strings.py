@@ -13,7 +13,7 @@ from fastmetrics._inputs.names import from_objects
 from fastmetrics._ordering.grouping import factorize
 from fastmetrics._ordering.ranges import sample_rows
 from fastmetrics._ordering.texts import Texts
-from fastmetrics._runtime.threads import materialise
+from fastmetrics._runtime.threads import materialise, over_blocks
 from fastmetrics._runtime.types import Array, Mapped, frozen
 
 _FEW_ROWS = 2048
@@ -83,6 +83,18 @@ def encode_fixed_width(values: Array, name: str) -> Encoded:
     """Encode NumPy's `U` or `S` strings by their bytes."""
     if len(values) <= _FEW_ROWS or values.itemsize == 0:
         return encode_objects(values.tolist(), name)
-    edges = np.arange(0, values.nbytes + 1, values.itemsize)
-    distinct, codes = Texts(np.ascontiguousarray(values).view(np.uint8), edges[:-1], edges[1:]).factorize()
-    return Encoded(codes, values[distinct.starts // values.itemsize].astype(values.dtype.newbyteorder("=")))
+    values = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
+    data = values.view(np.uint32 if values.dtype.kind == "U" else np.uint8)
+    narrow = np.empty(len(data), np.uint8)
+
+    def narrowed(some: slice) -> int:
+        np.copyto(narrow[some], data[some], "unsafe")
+        return int(data[some].max())
+
+    # A quarter of the bytes tells Latin text apart just as well.
+    data = (
+        narrow if data.itemsize > 1 and max(over_blocks(narrowed, len(data))) < 256 else data.view(np.uint8)
+    )
+    edges = np.arange(0, len(data) + 1, len(data) // len(values))
+    distinct, codes = Texts(data, edges[:-1], edges[1:]).factorize()
+    return Encoded(codes, values[distinct.starts // edges[1]])

@@ -24,7 +24,8 @@ class Tokens(NamedTuple):
     """The texts of a block: its hypotheses, then their references, laid out as `_kernels.matching` says.
 
     Attributes:
-        ids: equal tokens have equal ids; those are places in `words`, or for single characters code points.
+        ids: equal tokens have equal ids; those are places in `words`, or else single characters.
+        alphabet: the code point of each character's number.
         places: where each token starts among `characters`, and `bounds` each text's start and stop.
     """
 
@@ -32,6 +33,7 @@ class Tokens(NamedTuple):
     offsets: Array
     owners: Array
     words: Texts | None
+    alphabet: Array
     characters: Array
     places: Array
     bounds: Array
@@ -49,9 +51,10 @@ class Tokens(NamedTuple):
     def spelled(self) -> list[str]:
         """The distinct words."""
         assert self.words is not None
-        spaced = self.words.packed(gap=4)
-        codes = spaced.data.view(np.int32) & kernels.CODE
-        codes[spaced.stops // 4] = ord(" ")
+        dtype = np.min_scalar_type(len(self.alphabet) - 1)
+        spaced = self.words.packed(gap=dtype.itemsize)
+        codes = self.alphabet[spaced.data.view(dtype)]
+        codes[spaced.stops // dtype.itemsize] = ord(" ")
         return codes.tobytes().decode("utf-32-le", "surrogatepass").split(" ")[:-1]
 
     def kept(self, keep: Array) -> Self:
@@ -69,12 +72,10 @@ class Tokens(NamedTuple):
 
 @functools.cache
 def _ascii_entries(name: str, lowercase: bool) -> Array:
-    return np.array([_entry(name, lowercase, chr(code)) for code in range(128)], np.int32)
-
-
-def _entry(name: str, lowercase: bool, character: str) -> int:
-    character = character.lower() if lowercase else character
-    return ord(character) | TOKENIZERS[name].flags(character)
+    characters = [chr(code).lower() if lowercase else chr(code) for code in range(128)]
+    return np.array(
+        [ord(character) | TOKENIZERS[name].flags(character) for character in characters], np.int32
+    )
 
 
 def _beyond_ascii(columns: list[Texts]) -> str:
@@ -104,7 +105,10 @@ class Corpus:
             present, lowercase = _beyond_ascii(self._columns), False
         self._table = np.zeros(0x110000, np.int32)
         self._table[:128] = _ascii_entries(tokenizer, lowercase)
-        self._table[list(map(ord, present))] = [_entry(tokenizer, lowercase, c) for c in present]
+        meant = [character.lower() if lowercase else character for character in present]
+        alphabet = {c: i for i, c in enumerate(dict.fromkeys([*map(chr, range(128)), *meant]))}
+        self._table[list(map(ord, present))] = [alphabet[c] | self.tokenizer.flags(c) for c in meant]
+        self._alphabet = np.array(list(map(ord, alphabet)), np.int32)
         self._rules = np.zeros((len(self.tokenizer.replacements), 16), np.int32)
         for rule, (old, new) in zip(self._rules, self.tokenizer.replacements, strict=True):
             rule[: 2 + len(old)] = (
@@ -149,5 +153,9 @@ class Corpus:
         if self._by_character:
             ids = frozen(characters[starts])
         else:
-            words, ids = Texts(characters.view(np.uint8), 4 * starts, 4 * stops).numbered()
-        return Tokens(ids, offsets, owners - owners[0], words, characters, starts, bounds)
+            # Most alphabets fit a byte, and most words then fit two machine words.
+            narrow = characters.astype(np.min_scalar_type(len(self._alphabet) - 1))
+            narrow &= np.iinfo(narrow.dtype).max & kernels.CODE
+            width = narrow.itemsize
+            words, ids = Texts(narrow.view(np.uint8), width * starts, width * stops).numbered()
+        return Tokens(ids, offsets, owners - owners[0], words, self._alphabet, characters, starts, bounds)

@@ -1,6 +1,6 @@
 """Loops over spans of a byte buffer: `data[starts[i] : stops[i]]` is string `i`."""
 
-from fastmetrics._kernels.bits import folded_product, load_word, swap_bytes, trailing_zeros
+from fastmetrics._kernels.bits import choose, folded_product, load_word, swap_bytes, trailing_zeros
 from fastmetrics._kernels.casts import U, int64
 from fastmetrics._kernels.resampling import random_bits
 from fastmetrics._runtime.jit import inlined, kernel
@@ -43,27 +43,57 @@ def spans_equal(data: Array, start: int, stop: int, other: int, other_stop: int)
     return differences == 0
 
 
+@inlined
+def _head(data: Array, start: int, stop: int) -> tuple[int, int]:
+    """The first 16 bytes of a span, with no branch on its length."""
+    if start + 16 > len(data):
+        return _word(data, start, stop if stop < start + 8 else start + 8), _word(
+            data, start + 8, stop if stop < start + 16 else start + 16
+        ) if stop > start + 8 else U(0)
+    length = stop - start
+    first = choose(length < 8, (U(1) << U(8 * (length & 7))) - U(1), ~U(0))
+    second = choose(length < 16, choose(length > 8, (U(1) << U(8 * (length & 7))) - U(1), U(0)), ~U(0))
+    return U(load_word(data, start)) & first, U(load_word(data, start + 8)) & second
+
+
 @kernel
 def number_spans(
-    data: Array, starts: Array, stops: Array, seed: int, table: Array, codes: Array, examples: Array
+    data: Array,
+    starts: Array,
+    stops: Array,
+    seed: int,
+    table: Array,
+    codes: Array,
+    heads: Array,
+    examples: Array,
 ) -> int:
     """Number the distinct strings as they appear, and note the first row of each.
 
-    `table` is zeroed, and a power of two long. Returns the count, or -1 if `examples` is too short.
+    `table` is zeroed, and a power of two long. `heads` gets each one's first bytes and length, which
+    settle most comparisons. Returns the count, or -1 if `examples` is too short.
     """
     count, mask = 0, U(len(table) - 1)
     for row in range(len(starts)):
         start, stop = starts[row], stops[row]
-        slot = span_hash(data, start, stop, seed) & mask
+        first, second = _head(data, start, stop)
+        length = U(stop - start)
+        state = mixed(mixed(seed, first) + length, second)
+        if length > U(16):
+            state = span_hash(data, start + 16, stop, state)
+        slot = state & mask
         while table[slot]:
-            example = U(examples[U(table[slot] - 1)])
-            if spans_equal(data, start, stop, starts[example], stops[example]):
-                break
+            known = U(table[slot] - 1)
+            if (heads[known, 0] ^ first) | (heads[known, 1] ^ second) | (heads[known, 2] ^ length) == 0:
+                if length <= U(16):
+                    break
+                example = U(examples[known])
+                if spans_equal(data, start + 16, stop, starts[example] + 16, stops[example]):
+                    break
             slot = (slot + U(1)) & mask
         if not table[slot]:
             if count == len(examples):
                 return -1
-            examples[count] = row
+            examples[count], heads[count, 0], heads[count, 1], heads[count, 2] = row, first, second, length
             count += 1
             table[slot] = count
         codes[row] = table[slot] - 1

@@ -1,7 +1,7 @@
 """Loops that cut UTF-8 text into tokens.
 
-A character is held as its code point, perhaps lowered, with flags in the bits above. A tokeniser is
-a table of those for each code point.
+A character is held as its number in the text's alphabet, which starts with ASCII, with flags in the
+bits above. A tokeniser is a table of those for each code point.
 """
 
 from fastmetrics._kernels.bits import load_word

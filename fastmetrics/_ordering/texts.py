@@ -94,8 +94,9 @@ class Texts:
         """Number some rows on this thread, and return the first row with each number."""
         for room in (_FEW_STRINGS, rows.stop - rows.start)[not few :]:
             table, examples = np.zeros(2 << room.bit_length(), np.int32), np.empty(room, np.int64)
+            heads = np.empty((room, 3), np.uint64)
             count = number_spans(
-                self.data, self.starts[rows], self.stops[rows], HASH_SEED, table, codes[rows], examples
+                self.data, self.starts[rows], self.stops[rows], HASH_SEED, table, codes[rows], heads, examples
             )
             if count >= 0:
                 break

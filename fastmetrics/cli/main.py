@@ -44,10 +44,10 @@ def _add_columns(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--memory-limit", metavar="SIZE", help="such as 512MB; by default half the machine's")
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="fastmetrics", description="Fast, exact model-evaluation metrics.")
-    parser.add_argument("--version", action="version", version=VERSION)
-    commands = parser.add_subparsers(dest="command", required=True)
+def parser() -> argparse.ArgumentParser:
+    top = _Parser(prog="fastmetrics", description="Fast, exact model-evaluation metrics.")
+    top.add_argument("--version", action="version", version=VERSION)
+    commands = top.add_subparsers(dest="command", required=True)
     metrics_help = "names, as in f1,ndcg@10,fbeta:beta=0.5"
 
     evaluate = commands.add_parser("evaluate", help="score the predictions in files")
@@ -92,7 +92,7 @@ def _parser() -> argparse.ArgumentParser:
     demo = commands.add_parser("demo", help="time the headline jobs on generated rows")
     demo.add_argument("--rows", type=int, default=10_000_000)
     commands.add_parser("warmup", help="fill the cache of compiled kernels, as when building a container")
-    return parser
+    return top
 
 
 def _say(message: Any, *_: Any) -> None:
@@ -101,7 +101,7 @@ def _say(message: Any, *_: Any) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
+    options = parser().parse_args(arguments)
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
