@@ -7,6 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pytest
 
@@ -112,3 +113,31 @@ def test_the_cache_notices_a_changed_callee(package_copy):
 def test_one_call_imports_no_heavy_library():
     code = MSE + "; import sys; print([*{'sklearn', 'pandas', 'scipy.stats'} & set(sys.modules)])"
     assert output(start(code)).splitlines() == ["2.0", "[]"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_ctrl_c_stops_a_long_call_and_leaves_the_pool_working():
+    code = """
+import os, signal, threading, numpy as np, fastmetrics as fm
+y, s = np.arange(10**6) % 2, np.random.default_rng(0).random(10**6)
+before = fm.evaluate("average_precision", y, y_score=s, ci=0.95, n_resamples=2)
+threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    fm.evaluate("average_precision", y, y_score=s, ci=0.95, n_resamples=10**7)
+except KeyboardInterrupt:
+    print(fm.average_precision_score(y, s) == before["average_precision"])
+"""
+    assert output(start(code)) == "True"
+
+
+@pytest.mark.parametrize("backend", ["loky", "threading"])
+def test_joblib_workers(backend):
+    y, scores = np.arange(300_000) % 2, np.random.default_rng(0).random((4, 300_000))
+    found = joblib.Parallel(2, backend=backend)(joblib.delayed(fm.roc_auc_score)(y, s) for s in scores)
+    assert found == [fm.roc_auc_score(y, s) for s in scores]
+
+
+def test_a_table_that_cannot_fit_is_refused():
+    labels = np.arange(10**6)
+    with pytest.raises(ValueError, match="1,000,000 labels would have"):
+        fm.confusion_matrix(labels, labels)

@@ -17,7 +17,7 @@ from fastmetrics._runtime.types import Array, frozen
 
 # Python lowers these by their context, or into two characters.
 _IRREGULAR_CAPITALS = "Σİ"
-_MAX_CHARACTERS = 1 << 28
+_MAX_ROW_BYTES = 10**8
 
 
 class Tokens(NamedTuple):
@@ -94,8 +94,13 @@ class Corpus:
 
     def __init__(self, batch: Batch, tokenizer: str, *, lowercase: bool) -> None:
         self.tokenizer, self._by_character = TOKENIZERS[tokenizer], tokenizer in ("char", "every character")
-        references, self._owners = each_reference(as_texts(batch.true, batch.names.true, several=True))
-        self._columns = [as_texts(batch.pred, batch.names.pred, several=False), references]
+        truth = as_texts(batch.true, batch.names.true, several=True)
+        hypotheses = as_texts(batch.pred, batch.names.pred, several=False)
+        sizes = truth.stops - truth.starts + hypotheses.stops - hypotheses.starts
+        if sizes.max() > _MAX_ROW_BYTES:
+            raise ValueError(f"Row {sizes.argmax()} has {sizes.max():,} bytes of text; the limit is 100 MB.")
+        references, self._owners = each_reference(truth)
+        self._columns, self.row_cost = [hypotheses, references], int(sizes.mean()) // 4 + 4
         present = _beyond_ascii(self._columns)
         composes = self.tokenizer.composes and any(
             unicodedata.category(c)[0] == "M" or "\u1100" <= c <= "\u11ff" for c in present
@@ -116,8 +121,6 @@ class Corpus:
                 self._table[ord(new)] if new else 0,
                 *self._table[list(old.encode())],
             )
-        n_bytes = sum(int((texts.stops - texts.starts).sum()) for texts in self._columns)
-        self.row_cost = n_bytes // (4 * batch.n_rows) + 4
 
     def _rewrite(self, change: Callable[[str], str], composes: bool) -> None:
         for place, texts in enumerate(self._columns):
@@ -132,9 +135,10 @@ class Corpus:
             [self._columns[0][rows].trimmed(), self._columns[1][owners[0] : owners[-1]].trimmed()]
         )
         size = int((texts.stops - texts.starts).sum()) + 2
-        if size > _MAX_CHARACTERS:
-            raise ValueError(f"The text from row {rows.start} on is too long: a row may have 100 MB.")
-        characters, (starts, stops) = np.empty(size, np.int32), np.empty((2, size), np.int32)
+        characters, (starts, stops) = (
+            np.empty(size, np.int32),
+            np.empty((2, size), np.int32 if size < 1 << 29 else np.int64),
+        )
         offsets, bounds = np.empty(len(texts) + 1, np.int64), np.empty((len(texts), 2), np.int64)
         kernels.tokenize(
             texts.data,

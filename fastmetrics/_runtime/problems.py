@@ -12,10 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._runtime.scratch import bytes_of
 from fastmetrics._runtime.types import Array
 
 # The most cells that one dense table may have: 16 GiB of counts.
 MAX_TABLE_CELLS = 1 << 31
+_ALWAYS_FITS = 1 << 20
 
 _collected: contextvars.ContextVar[list[str] | None] = contextvars.ContextVar("notes", default=None)
 _deferred: contextvars.ContextVar[list[Any] | None] = contextvars.ContextVar("warnings", default=None)
@@ -53,8 +55,8 @@ def require(module: str, library: str, purpose: str) -> ModuleType:
 
 
 def check_table_size(cells: int, what: str) -> None:
-    if cells > MAX_TABLE_CELLS:
-        raise ValueError(f"{what} would have {cells:,} cells; the limit is {MAX_TABLE_CELLS:,}.")
+    if cells > _ALWAYS_FITS and cells > (limit := min(MAX_TABLE_CELLS, bytes_of(None) // 8)):
+        raise ValueError(f"{what} would have {cells:,} cells; the limit here is {limit:,}.")
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:

@@ -24,11 +24,13 @@ _NUMBER_THEM = "Pass period as whole numbers, dates or pandas periods."
 
 @dataclass(repr=False, eq=False)
 class Retention(Tabular):
-    """Attributes:
-    overall: the share of the users in `cohorts` who came back; also `float(result)`.
-    cohorts: the first periods that are old enough to tell, in order.
-    by_cohort: the share in each of them, and `n_users` its size.
-    n_too_young: how many users were left out.
+    """The share of users who came back.
+
+    Attributes:
+        overall: the share of the users in `cohorts`; also `float(result)`.
+        cohorts: the first periods that are old enough to tell, in order.
+        by_cohort: the share in each of them, and `n_users` its size.
+        n_too_young: how many users were left out.
     """
 
     overall: float

@@ -108,10 +108,12 @@ def _bleu(
 
 @dataclass(frozen=True, eq=False)
 class BleuScore:
-    """Attributes:
-    score, precisions: from 0 to 100; a precision for each order of n-gram.
-    signature: the options, in sacrebleu's notation.
-    per_sentence: each sentence's own BLEU, over the orders that it is long enough to have.
+    """Corpus BLEU and what it is made of.
+
+    Attributes:
+        score, precisions: from 0 to 100; a precision for each order of n-gram.
+        signature: the options, in sacrebleu's notation.
+        per_sentence: each sentence's own BLEU, over the orders that it is long enough to have.
     """
 
     score: float
