@@ -8,10 +8,16 @@ import os
 import platform
 import re
 import statistics
+import subprocess
+import sys
 import warnings
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
+from llvmlite.binding import get_host_cpu_features
+
+from bench import headline, scaling
 from bench.measure import STARTUP, race
 from bench.workloads import SECTIONS
 from tests import calibration
@@ -125,25 +131,78 @@ def write(title, content, path=PAGE):
     path.write_text(f"{before}{start}\n{content}\n{end}{rest.partition(end)[2]}", encoding="utf-8")
 
 
+def measured(title, pattern=""):
+    timings = []
+    for job in ALL_SECTIONS[title]:
+        if re.search(pattern, job.name):
+            timings.append(race(job))
+            print("\n".join("  ".join(row) for row in rows(timings[-1])), flush=True)
+    return timings
+
+
+def write_headline(timings):
+    found = list(headline.headline(timings))
+    body = [
+        [
+            name,
+            duration(ours),
+            f"{duration(sklearn)} ({times(sklearn / ours)})",
+            f"{other} {duration(theirs)} ({times(theirs / ours)})",
+        ]
+        for name, ours, sklearn, other, theirs in found
+    ]
+    write(
+        "Headline",
+        table(["Job", "fastmetrics", "scikit-learn", "Fastest other"], body),
+        PAGE.parents[1] / "README.md",
+    )
+    headline.draw(found, PAGE.with_name("headline.svg"))
+
+
+def without_avx512():
+    """The headline jobs in a process where NumPy and Numba may use no more than AVX2."""
+    features = get_host_cpu_features().flatten().split(",")
+    narrowed = ",".join("-" + f[1:] if re.match(r".(avx512|avx10|evex)", f) else f for f in features)
+    dispatched = [
+        name for name in np._core._multiarray_umath.__cpu_dispatch__ if re.match("AVX512|X86_V4", name)
+    ]
+    settings = {"NUMBA_CPU_FEATURES": narrowed, "NPY_DISABLE_CPU_FEATURES": " ".join(dispatched)}
+    command = [sys.executable, "-m", "bench", "Headline jobs", "--print"]
+    printed = subprocess.run(
+        command, env={**os.environ, **settings}, stdout=subprocess.PIPE, text=True, check=True
+    )
+    return printed.stdout[printed.stdout.index("| Job") :].split("\n\n")[0]
+
+
+OTHER_SECTIONS = {
+    "Without AVX-512": lambda title: write(title, without_avx512()),
+    "More cores": lambda title: write(title, table(scaling.HEADINGS, list(scaling.scaling_rows()))),
+    "Coverage": lambda title: write(title, simulations(), PAGE.with_name("statistics.md")),
+}
+
+
 def main():
+    titles = [*ALL_SECTIONS, *OTHER_SECTIONS]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join([*ALL_SECTIONS, "Coverage"]))
-    parser.add_argument("--match", help="a regular expression for job names")
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(titles))
+    parser.add_argument("--match", default="", help="a regular expression for job names")
+    parser.add_argument("--print", action="store_true", help="print the tables, and write nothing")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    for title in options.sections or [*ALL_SECTIONS, "Coverage"]:
-        if title == "Coverage":
-            if not options.match:
-                write(title, simulations(), PAGE.with_name("statistics.md"))
+    writes = not (options.match or options.print)
+    for title in options.sections or titles:
+        if title in OTHER_SECTIONS:
+            if writes:
+                OTHER_SECTIONS[title](title)
             continue
-        timings = []
-        for job in ALL_SECTIONS[title]:
-            if re.search(options.match or "", job.name):
-                timings.append(race(job))
-                print("\n".join("  ".join(row) for row in rows(timings[-1])), flush=True)
-        if not options.match:
+        timings = measured(title, options.match)
+        if options.print and timings:
+            print(tables(timings))
+        if writes:
             write(title, tables(timings))
             write("Machine", machine())
+            if title == "Headline jobs":
+                write_headline(timings)
 
 
 main()

@@ -48,13 +48,17 @@ class Grades:
         starts, judged_edges = self.listed.offsets[some], self.judged.offsets[some].astype(np.int64)
         judged_rows = slice(judged_edges[0], judged_edges[-1])
         most = int(np.diff(judged_edges).max(initial=0))
-        out = np.zeros(rows.stop - rows.start, self.dtype)
+        grades = self.judged.grades[judged_rows]
+        with np.errstate(invalid="ignore"):
+            narrow = frozen(grades.astype(np.int8))
+        grades = narrow if np.array_equal(narrow, grades) else grades
+        out = np.zeros(rows.stop - rows.start, grades.dtype)
         twice = look_up_grades(
             self.listed.items[starts[0] : starts[-1]],
             starts - starts[0],
             self.offsets[some] - rows.start,
             self.judged.items[judged_rows],
-            self.judged.grades[judged_rows],
+            grades,
             judged_edges - judged_edges[0],
             HASH_SEED,
             # A sparse table makes the test for an unjudged item predictable.

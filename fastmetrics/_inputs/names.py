@@ -9,6 +9,7 @@ from fastmetrics._runtime.types import Array
 
 _EXACT_FLOAT = 2**53
 _WIDEST_TEXT = 256
+_FEW_NAMES = 64
 
 
 def family(names: Array) -> str:
@@ -30,8 +31,9 @@ def from_objects(values: Sequence[Any], name: str) -> Array:
         if not all(issubclass(kind, str) for kind in kinds):
             raise ValueError(f"{name} mixes strings with other values.")
         # A fixed-width array pads every string to the longest, and drops trailing NULs.
-        plain = max(map(len, values)) <= _WIDEST_TEXT and "\0" not in "".join(values)
-        return exact.astype(str) if plain and kinds <= {str, np.str_} else exact
+        width = max(map(len, values))
+        plain = width <= _WIDEST_TEXT and "\0" not in "".join(values)
+        return exact.astype(f"U{max(width, 1)}") if plain and kinds <= {str, np.str_} else exact
     if all(issubclass(kind, int | float | np.number | np.bool_ | bytes) for kind in kinds):
         narrow = np.array(values)
         if narrow.tolist() == list(values):
@@ -58,6 +60,9 @@ def same(a: Array, b: Array) -> bool:
 
 def union(a: Array, b: Array, what: str) -> tuple[Array, Array, Array]:
     """The sorted distinct names of both arrays, and where each name of `a` and of `b` went."""
+    if len(a) > _FEW_NAMES and same(a, b):
+        names, places = np.unique(a, return_inverse=True)
+        return names, places, places
     both = np.concatenate(comparable(a, b, what)) if len(a) and len(b) else a if len(a) else b
     names, places = np.unique(both, return_inverse=True)
     return names, places[: len(a)], places[len(a) :]

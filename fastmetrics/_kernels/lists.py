@@ -1,6 +1,7 @@
 """Loops over each user's or query's list of integer ids."""
 
-from fastmetrics._kernels.casts import U
+from fastmetrics._kernels.bits import prefetch
+from fastmetrics._kernels.casts import U, int64
 from fastmetrics._kernels.spans import mixed
 from fastmetrics._runtime.jit import inlined, kernel
 from fastmetrics._runtime.types import Array
@@ -41,10 +42,14 @@ def look_up_grades(
             if table[slot] > first:
                 return i
             table[slot], unclaimed[U(i)] = i + 1, True
+        start = U(item_starts[query])
         for i in range(U(offsets[query + 1] - offsets[query])):
-            entry = table[_slot(items[U(item_starts[query]) + i], seed, mask, table, judged, first)]
-            if entry > first and unclaimed[U(entry - 1)]:
-                out[U(offsets[query]) + i], unclaimed[U(entry - 1)] = grades[U(entry - 1)], False
+            prefetch(items, int64(start + i) + 256)
+            item = items[start + i]
+            if table[mixed(seed, item) & mask] > first:
+                entry = table[_slot(item, seed, mask, table, judged, first)]
+                if entry > first and unclaimed[U(entry - 1)]:
+                    out[U(offsets[query]) + i], unclaimed[U(entry - 1)] = grades[U(entry - 1)], False
     return -1
 
 

@@ -43,7 +43,7 @@ def match_ngrams(
     first = len(owners) - 1
     for h in range(first):
         start, stop = offsets[h], offsets[h + 1]
-        n_bits = bit_length(stop - start) + 2
+        n_bits = bit_length(stop - start) + 3
         for order in range(joint.shape[1]):
             for i in range(start, stop - order):
                 key = (int64(grams[U(i)]) << 32) | ids[U(i + order)]

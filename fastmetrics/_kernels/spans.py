@@ -101,6 +101,17 @@ def number_spans(
 
 
 @kernel
+def shared_prefix(data: Array, starts: Array, stops: Array) -> int:
+    """A number of leading bytes that all the strings share: the greatest, unless that is long."""
+    length = stops[0] - starts[0] if len(starts) else 0
+    for row in range(len(starts)):
+        length = length if length < stops[row] - starts[row] else stops[row] - starts[row]
+        while not spans_equal(data, starts[0], starts[0] + length, starts[row], starts[row] + length):
+            length = length - 1 if length < 64 else length >> 1
+    return length
+
+
+@kernel
 def sort_keys(data: Array, starts: Array, stops: Array, rows: Array, depth: int, keys: Array) -> None:
     """Integers that order the rows by seven bytes from `depth` on, and then by the bytes left, up to 8."""
     for i in range(len(rows)):

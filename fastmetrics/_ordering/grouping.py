@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmetrics._kernels.partition import number_rows, permute, run_starts
 from fastmetrics._ordering.ranges import RangePartition, as_bits, sort_each
-from fastmetrics._runtime.threads import materialise, over_blocks, run_all, segment_blocks
+from fastmetrics._runtime.threads import few_blocks, materialise, run_all, segment_blocks
 from fastmetrics._runtime.types import Array, Blockwise, Mapped, frozen
 
 # Up to here NumPy's own sorting is as quick as ours, and needs no compiling.
@@ -33,7 +33,7 @@ def _runs(keys: Blockwise) -> tuple[Array, Array]:
         starts = starts[rows.start > 0 : 1 + run_starts(block, starts[1:])]
         return block[starts], starts + overlap
 
-    found, starts = zip(*over_blocks(in_block, len(keys)), strict=True)
+    found, starts = zip(*run_all(in_block, few_blocks(len(keys))), strict=True)
     return np.concatenate(found), np.concatenate([*starts, [len(keys)]])
 
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from fastmetrics._kernels.spans import find_byte, gather_spans, number_spans, sort_keys
+from fastmetrics._kernels.spans import find_byte, gather_spans, number_spans, shared_prefix, sort_keys
 from fastmetrics._ordering.ranges import sort_each
 from fastmetrics._runtime.threads import blocks, concatenate, over_blocks, run_all, segment_blocks
 from fastmetrics._runtime.types import Array, frozen
@@ -126,7 +126,7 @@ class Texts:
         order, is_first = np.arange(len(self), dtype=np.uint32), np.zeros(len(self), bool)
         is_first[:1] = True
         # The places in `order` of the rows that the bytes so far leave level with another.
-        level, depth = np.arange(len(self)), 0
+        level, depth = np.arange(len(self)), shared_prefix(self.data, self.starts, self.stops)
         while len(level):
             rows, firsts = order[level], is_first[level]
             keys = self._sort_runs(rows, np.append(np.flatnonzero(firsts), len(rows)), depth)

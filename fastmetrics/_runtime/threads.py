@@ -143,10 +143,15 @@ def over_blocks(
     return run_all(task, blocks(n_rows, row_cost=row_cost, table_size=table_size))
 
 
-def segment_blocks(offsets: Array) -> list[slice]:
+def few_blocks(n_rows: int) -> list[slice]:
+    """About 32 blocks, for light work on which the Python around each block would weigh."""
+    return blocks(n_rows, table_size=n_rows >> 10)
+
+
+def segment_blocks(offsets: Array, cut: Callable[[int], list[slice]] = blocks) -> list[slice]:
     """Cut the segments `offsets[i] : offsets[i + 1]` into stretches of about a block of rows."""
     n_segments = len(offsets) - 1
-    row_blocks = blocks(int(offsets[-1] - offsets[0]))
+    row_blocks = cut(int(offsets[-1] - offsets[0]))
     if len(row_blocks) == 1:
         return [slice(0, n_segments)]
     starts = np.searchsorted(offsets[:-1], [offsets[0] + rows.start for rows in row_blocks])

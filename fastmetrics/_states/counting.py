@@ -221,7 +221,7 @@ class Counting(Summary):
             return Pairs(labels, labels, 1, *entries, batch.n_rows, True).without_unused_labels()
         size = batch.n_parts * len(labels)
         small_table = batch.n_rows > _TWO_BY_TWO_FROM and size * len(labels) <= 1 << 16
-        if self.pairs or small_table or not _fits(size, batch):
+        if self.pairs or small_table or not _fits(size // 4, batch):
             return count_pairs(batch, labels, labels, true_codes, pred_codes)
         fill = _label_filler(batch, true_codes, pred_codes)
         return Tallies.from_dense(labels, batch.n_parts, *_fill_table(batch, fill, (size, 3)))

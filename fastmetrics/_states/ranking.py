@@ -16,7 +16,7 @@ from fastmetrics._kernels.sort import sort_space
 from fastmetrics._kernels.sums import all_finite
 from fastmetrics._ordering.ranges import sort_each
 from fastmetrics._ordering.texts import Texts
-from fastmetrics._runtime.threads import run_all, segment_blocks
+from fastmetrics._runtime.threads import few_blocks, run_all, segment_blocks
 from fastmetrics._runtime.types import Array, Blockwise, frozen
 from fastmetrics._states.base import Summary, proved
 from fastmetrics._states.conventions import Rules
@@ -252,5 +252,5 @@ class Ranking(UnitSummary):
                 for j, measure in enumerate(self.measures):
                     _score(measure, found, weight, values[some, j], terms[some, 2 * j : 2 * j + 2])
 
-        run_all(in_block, segment_blocks(queries.offsets))
+        run_all(in_block, segment_blocks(queries.offsets, few_blocks))
         return UnitScores.of(self.measures, queries, values, terms, batch.n_parts)

@@ -81,14 +81,20 @@ def split_rows(rows: Chunk, sample: Array, n_ranges: int) -> list[Chunk]:
     """The rows of each range, from high scores to low. The same sample gives the same ranges."""
     ranges = RangePartition(frozen(rows["score"]), sample)
     arranged = {name: ranges.arrange(frozen(column)) for name, column in rows.items()}
-    pieces = []
-    for bucket, (start, stop) in enumerate(itertools.pairwise(ranges.edges.tolist())):
-        piece = {name: column[start:stop] for name, column in arranged.items()}
+    edges, pieces = ranges.edges.tolist(), []
+
+    def between(first: int, last: int) -> Chunk:
+        return {name: column[edges[first] : edges[last]] for name, column in arranged.items()}
+
+    for first, last in itertools.pairwise(np.linspace(0, len(edges) - 1, n_ranges + 1).astype(int).tolist()):
+        chunks, done = [], first
         # A score that fills a bucket on its own may be commoner than memory could hold.
-        pieces.append(_tie_totals(piece) if ranges.uniform[bucket] and stop > start else piece)
-    cuts = np.linspace(0, len(pieces), n_ranges + 1).astype(int).tolist()
-    nothing = {name: column[:0] for name, column in arranged.items()}
-    return [join_chunks((nothing, *pieces[a:b])) for a, b in itertools.pairwise(cuts)][::-1]
+        for bucket in (first + np.flatnonzero(ranges.uniform[first:last])).tolist():
+            if edges[bucket] < edges[bucket + 1]:
+                chunks += [between(done, bucket), _tie_totals(between(bucket, bucket + 1))]
+                done = bucket + 1
+        pieces.append(join_chunks((*chunks, between(done, last))))
+    return pieces[::-1]
 
 
 class _Pile(NamedTuple):
