@@ -73,6 +73,7 @@ def test_functions_that_are_no_single_metric():
         lambda g: fm.multilabel_confusion_matrix(g["y_true"], g["y_pred"]),
         lambda g: fm.grouped_ndcg_score(g["y_true"], g["y_score"], query=g["query"], k=2),
         lambda g: fm.grouped_roc_auc_score(g["y_true"], g["y_score"], query=g["query"]),
+        lambda g: fm.compare("roc_auc", g["y_true"], g["y_score"], g["y_pred"]).ci,
         lambda g: fm.log_loss(g["y_true"], g["y_score"], labels=[0, 1]),
         lambda g: fm.score_folds("roc_auc", g["y_true"], y_score=g["y_score"], folds=g["query"] % 3).scores[
             "roc_auc"

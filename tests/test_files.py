@@ -193,3 +193,14 @@ def test_trec_and_list(tmp_path, run):
     )
     assert json.loads(run("trec", qrels, ranking, "--metrics", "mrr", "--format", "json")[1]) == {"mrr": 0.5}
     assert [line.split()[0] for line in run("list")[1].splitlines()[1:]] == fm.metric_names()
+
+
+def test_lists_in_json_lines(tmp_path):
+    rows = [
+        {"h": 'a "b" c d', "r": ['a "b" c e', "x"], "y": 0, "p": [0.9, 0.1]},
+        {"h": '["q"]', "r": '["q"]', "y": 1, "p": [0.2, 0.8]},
+    ]
+    path = written(tmp_path, "\n".join(map(json.dumps, rows)), "rows.jsonl")
+    expected = fm.text.chrf([row["h"] for row in rows], [row["r"] for row in rows]).score
+    assert fm.evaluate("chrf", "r", y_pred="h", data=path)["chrf"] == pytest.approx(expected)
+    assert fm.evaluate("brier_score", "y", y_score="p", data=path)["brier_score"] == pytest.approx(0.025)

@@ -120,6 +120,12 @@ def test_wilson_matches_scipy():
         assert_allclose(result.ci[name], stats.binomtest(k, n).proportion_ci(0.9, "wilson"))
 
 
+def test_a_perfect_f1_on_few_rows_is_not_certain():
+    jaccard = stats.binomtest(10, 10).proportion_ci(0.95, "wilson").low
+    found = fm.evaluate("f1", [0, 1] * 10, y_pred=[0, 1] * 10, ci=0.95).ci["f1"]
+    assert_allclose(found, [2 * jaccard / (1 + jaccard), 1])
+
+
 def test_a_perfect_auc_on_few_rows_is_not_certain():
     low, high = fm.evaluate("roc_auc", [0] * 20 + [1] * 5, y_score=range(25), ci=0.95).ci["roc_auc"]
     assert 0.6 < low < 0.9 and high == 1

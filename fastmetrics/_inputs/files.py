@@ -94,8 +94,8 @@ class _Parquet:
         self.file = stack.enter_context(parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20))
         self.names = self.file.schema_arrow.names
 
-    def batches(self, names: list[str], n_rows: int) -> Iterator[Any]:
-        return self.file.iter_batches(n_rows, columns=names, use_threads=get_num_threads() > 1)
+    def batches(self, names: Mapping[str, Role], n_rows: int) -> Iterator[Any]:
+        return self.file.iter_batches(n_rows, columns=list(names), use_threads=get_num_threads() > 1)
 
 
 class _Arrow:
@@ -111,7 +111,7 @@ class _Arrow:
         self.source.seek(0)
         return (self.ipc.open_file if self.has_footer else self.ipc.open_stream)(self.source, options=options)
 
-    def batches(self, names: list[str], n_rows: int) -> Iterator[Any]:
+    def batches(self, names: Mapping[str, Role], n_rows: int) -> Iterator[Any]:
         reader = self._open(
             self.ipc.IpcReadOptions(included_fields=[self.names.index(name) for name in names])
         )
@@ -136,18 +136,31 @@ class _Text:
         self.source = (
             _JSON.format("map_inference_threshold = -1") if self.is_json else _CSV.format(header="true")
         )
-        self.names = self._own_names = [
-            row[0] for row in self.database.sql(f"DESCRIBE FROM {self.source}").fetchall()
-        ]
+        described = self.database.sql(f"DESCRIBE FROM {self.source}").fetchall()
+        self._types = {name: kind for name, kind, *_ in described}
+        self.names = self._own_names = list(self._types)
         if not self.is_json and any(name.endswith("_1") for name in self.names):
             # DuckDB numbers a repeated name, which would hide that a column is ambiguous.
             header = self.database.sql(f"FROM {_CSV.format(header='false')} LIMIT 1").fetchall()[0]
             self.names = [(name or own).strip() for name, own in zip(header, self.names, strict=True)]
 
-    def batches(self, names: list[str], n_rows: int) -> Iterator[Any]:
+    def _json_query(self, roles: Mapping[str, Role]) -> str:
+        """A row of text may be a string or a list of them, and any other list is of numbers."""
+        types, selected = {}, []
+        for name, role in roles.items():
+            column = _quoted(name)
+            types[name] = (
+                "JSON" if role == "text" else "DOUBLE[]" if self._types[name].endswith("[]") else "VARCHAR"
+            )
+            as_list = f"if(json_type({column}) = 'ARRAY', {column}::VARCHAR[], [{column} ->> '$'])"
+            selected.append(as_list if role == "text" else column)
+        self.database.execute("SET VARIABLE columns = ?", [types])
+        return f"SELECT {', '.join(selected)} FROM " + _JSON.format("columns = getvariable('columns')")
+
+    def batches(self, roles: Mapping[str, Role], n_rows: int) -> Iterator[Any]:
+        names = list(roles)
         if self.is_json:
-            self.database.execute("SET VARIABLE columns = ?", [dict.fromkeys(names, "VARCHAR")])
-            query = "FROM " + _JSON.format("columns = getvariable('columns')")
+            query = self._json_query(roles)
         else:
             own = [self._own_names[self.names.index(name)] for name in names]
             not_blank = " OR ".join(
@@ -200,7 +213,7 @@ def _file_pieces(path: Path, roles: Mapping[str, Role], typing: TextColumns, n_r
                 raise _no_column(name, reader.names, is_csv=_format(path) == "csv")
             if reader.names.count(name) > 1:
                 raise ValueError(f"two columns are named {name!r}.")
-        own, first_row = [name for name in roles if name in reader.names], 0
+        own, first_row = {name: role for name, role in roles.items() if name in reader.names}, 0
         typing.new_file()
         for batch in reader.batches(own, n_rows):
             if not len(batch):

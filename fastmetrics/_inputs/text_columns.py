@@ -42,6 +42,9 @@ class TextColumns:
 
     def typed(self, name: str, column: Any, first_row: int) -> Any:
         role, compute = self.roles[name], self.compute
+        if self.arrow.types.is_list(column.type):
+            single = role == "text" and compute.all(compute.equal(column.value_lengths(), 1)).as_py()
+            return column.flatten() if single else column
         if role == "text":
             return column.fill_null("")
         if role == "number":

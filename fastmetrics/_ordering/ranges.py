@@ -6,7 +6,7 @@ import numpy as np
 
 from fastmetrics._kernels.partition import assign_buckets, scatter
 from fastmetrics._kernels.sort import sort_runs, sort_space
-from fastmetrics._runtime.threads import blocks, run_all
+from fastmetrics._runtime.threads import few_blocks, run_all
 from fastmetrics._runtime.types import Array, Blockwise
 
 N_BUCKETS = 256
@@ -96,7 +96,7 @@ class RangePartition:
 
         scale, first_guess = _guess_table(splitters.tolist())
         self.buckets = np.empty(n_rows, np.uint8)
-        self.blocks = blocks(n_rows)
+        self.blocks = few_blocks(n_rows)
         sizes = np.zeros((len(self.blocks), N_BUCKETS), np.int64)
         magnitude = magnitude_mask(values.dtype)
 

@@ -218,7 +218,8 @@ class Counting(Summary):
         plain = batch.weight is None and batch.parts is None
         if plain and true.two_valued and pred.two_valued and batch.n_rows > _TWO_BY_TWO_FROM:
             entries = _two_by_two(batch, true, pred, true_codes, pred_codes)
-            return Pairs(labels, labels, 1, *entries, batch.n_rows, True).without_unused_labels()
+            pairs = Pairs(labels, labels, 1, *entries, batch.n_rows, True)
+            return pairs if len(pairs.keys) == len(labels) ** 2 else pairs.without_unused_labels()
         size = batch.n_parts * len(labels)
         small_table = batch.n_rows > _TWO_BY_TWO_FROM and size * len(labels) <= 1 << 16
         if self.pairs or small_table or not _fits(size // 4, batch):

@@ -25,6 +25,7 @@ from fastmetrics._states.scores import is_binary
 from fastmetrics._states.units import UnitScores
 from fastmetrics.evaluation.bootstrap import Resampling, require_resamplable
 from fastmetrics.evaluation.comparisons import Comparison, ModelComparison
+from fastmetrics.evaluation.evaluate import on_dask
 from fastmetrics.evaluation.from_files import Source
 from fastmetrics.evaluation.intervals import LEVEL, N_RESAMPLES, critical_value, spread_of
 from fastmetrics.evaluation.plan import Plan, warn_once
@@ -250,6 +251,10 @@ def compare_models(
     )
     if data is not None and is_path(data):
         return Source(plan, given, None, data, nan_policy, Budget(memory_limit)).whole(tests, "A paired test")
+    if on_dask(given, None, data):
+        from fastmetrics.evaluation.from_dask import on_one_worker
+
+        return on_one_worker(tests, plan, given, None, data, nan_policy)
     return tests(gather(plan, given, None, data, nan_policy))
 
 

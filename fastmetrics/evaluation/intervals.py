@@ -13,10 +13,12 @@ from fastmetrics._runtime.types import Array
 from fastmetrics._states.resampled_scores import delong_terms
 from fastmetrics.evaluation.bootstrap import MAX_REPLICATE_VALUES, Resampling, require_resamplable
 from fastmetrics.evaluation.plan import Entry, Plan
+from fastmetrics.metrics.base import Trials
 
 LEVEL, N_RESAMPLES = number(0, 1, above=True, below=True), integer(2)
 # With fewer rows of the rarer class on the wrong side than this, an AUC is not yet normal.
 _SPARSE_BELOW = 50
+_FEW_OUTCOMES = 5
 
 
 class Interval(NamedTuple):
@@ -62,8 +64,8 @@ def _closed(low: Array, high: Array, se: Array, method: str) -> Interval:
     return Interval(np.clip(low, 0, 1), np.clip(high, 0, 1), se, method, np.zeros(len(se), np.int64))
 
 
-def _wilson(share: Array, trials: Array, level: float) -> Interval:
-    z = critical_value(level)
+def _wilson(successes: Array, trials: Array, level: float) -> Interval:
+    z, share = critical_value(level), successes / trials
     pull, variance = z * z / trials, share * (1 - share) / trials
     centre, reach = (share + pull / 2) / (1 + pull), z * np.sqrt(variance + pull / (4 * trials)) / (1 + pull)
     return _closed(
@@ -153,10 +155,23 @@ def _closed_form(entry: Entry, states: list[Any], value: Array, wanted: Interval
         and getattr(own[0], "binary", False)
     ):
         return _delong(value, own[0].order, wanted.level, mend_sparse=wanted.method == "auto")
-    trials = (
-        None if wanted.method == "delong" or metric.trials is None else metric.trials(*own, **entry.options)
-    )
-    return None if trials is None else _wilson(value, trials, wanted.level)
+    trials = None if wanted.method == "delong" else _trials(entry, states)
+    return None if trials is None or trials.value_of else _wilson(*trials[:2], wanted.level)
+
+
+def _trials(entry: Entry, states: list[Any]) -> Trials | None:
+    count = entry.metric.trials
+    return None if count is None else count(*(states[place] for place in entry.states), **entry.options)
+
+
+def _mended(interval: Interval, trials: Trials | None, level: float) -> Interval:
+    """A bootstrap cannot draw an outcome that it has hardly seen; Wilson's interval allows for one."""
+    if trials is None or trials.value_of is None:
+        return interval
+    sparse = np.minimum(trials.successes, trials.count - trials.successes) < _FEW_OUTCOMES
+    ends = map(trials.value_of, _wilson(*trials[:2], level)[:2])
+    low, high = (np.where(sparse, new, old) for new, old in zip(ends, interval[:2], strict=True))
+    return interval._replace(low=low, high=high, method="bootstrap-wilson") if sparse.any() else interval
 
 
 def intervals(
@@ -199,6 +214,8 @@ def intervals(
             replicates, n_units = resampling.replicates(entries, states)
             for entry, its_own in zip(entries, replicates, strict=True):
                 found[entry.key] = _bootstrap(values[entry.key], its_own, n_units, wanted.level)
+                if resampling.plain and wanted.method == "auto":
+                    found[entry.key] = _mended(found[entry.key], _trials(entry, states), wanted.level)
     _warn_of_undefined(found, values, wanted.n_resamples)
     return found
 

@@ -161,7 +161,7 @@ def assemble(plan: Plan, table: Table) -> Prepared:
     columns, names = dict(table.columns), table.names
     # Ready-made lists stand beside a batch with a row for each.
     lists = columns.pop("query") if isinstance(columns.get("query"), Queries) else None
-    batch_names = Names(*(names.get(name, name) for name in USUAL_NAMES))
+    batch_names = Names._make(map(names.get, USUAL_NAMES, USUAL_NAMES))
     usual = [columns.pop(name, None) for name in USUAL_NAMES[:4]]
     batch = Batch(
         *usual,

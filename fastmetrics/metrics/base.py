@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from importlib import import_module
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -24,6 +24,14 @@ REGISTRY: dict[str, "Metric"] = {}
 METRIC_OF: dict[Callable[..., Any], "Metric"] = {}
 
 
+class Trials(NamedTuple):
+    """`value_of` turns the share of successes into the metric, if it is not that share itself."""
+
+    successes: Array
+    count: Array
+    value_of: Callable[[Array], Array] | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Metric:
     """A formula over the states of some summaries, with what drivers need to know about it.
@@ -39,8 +47,8 @@ class Metric:
         unit: what is independent of its like, and so what a bootstrap resamples; None if the
             bootstrap cannot serve this metric.
         reads_classes: whether a metric of scores takes `y_true` for class labels.
-        trials: given the formula's arguments, the number of trials of which the value is the share
-            that succeeded, or None if with these options it is no such share.
+        trials: given the formula's arguments, the successes and trials behind the value, if with these
+            options it comes from such a share.
         test: given the options, the paired test that needs no resampling, if there is one.
         is_total: given the options, whether the value is a sum over rows rather than a rate or mean.
     """
@@ -58,7 +66,7 @@ class Metric:
     unit: Literal["row", "query"] | None = "row"
     takes_weights: bool = True
     reads_classes: bool = True
-    trials: Callable[..., Array | None] | None = None
+    trials: Callable[..., Trials | None] | None = None
     test: Callable[[Options], Literal["delong", "mcnemar", "t"] | None] = lambda options: None
     is_total: Callable[[Options], bool] = lambda options: not options.get("normalize", True)
 

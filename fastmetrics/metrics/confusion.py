@@ -14,7 +14,7 @@ from fastmetrics._runtime.types import Array, ArrayLike
 from fastmetrics._states.counting import PAIRS, TALLIES
 from fastmetrics._states.sums import per_weight
 from fastmetrics._states.tables import Pairs, Tallies
-from fastmetrics.metrics.base import Options, define, takes_dask
+from fastmetrics.metrics.base import Options, Trials, define, takes_dask
 
 Counts = Pairs | Tallies
 
@@ -91,13 +91,17 @@ def confusion_matrix(
     )
 
 
-_SHARE_OF_ROWS: dict[str, Any] = {
-    "trials": lambda counts, normalize: np.add(*counts.tallies.right_and_wrong()) if normalize else None,
-    "test": lambda options: "mcnemar" if options["normalize"] else None,
-}
+def _share_of_rows(side: int) -> dict[str, Any]:
+    """The facts of the share of rows that are right (side 0) or wrong (side 1)."""
+
+    def trials(counts: Counts, *, normalize: bool) -> Trials | None:
+        sides = counts.tallies.right_and_wrong()
+        return Trials(sides[side], np.add(*sides)) if normalize else None
+
+    return {"trials": trials, "test": lambda options: "mcnemar" if options["normalize"] else None}
 
 
-@define("accuracy", (TALLIES,), **_SHARE_OF_ROWS)
+@define("accuracy", (TALLIES,), **_share_of_rows(0))
 def _accuracy(counts: Counts, *, normalize: bool = True) -> Array:
     right, wrong = counts.tallies.right_and_wrong()
     return per_weight(right, right + wrong) if normalize else right.astype(float)
@@ -114,7 +118,7 @@ def accuracy_score(
     return _accuracy.score(Batch(y_true, y_pred, weight=sample_weight), normalize=normalize)
 
 
-@define("zero_one_loss", (TALLIES,), greater_is_better=False, **_SHARE_OF_ROWS)
+@define("zero_one_loss", (TALLIES,), greater_is_better=False, **_share_of_rows(1))
 def _zero_one(counts: Counts, *, normalize: bool = True) -> Array:
     right, wrong = counts.tallies.right_and_wrong()
     return per_weight(wrong, right + wrong) if normalize else wrong.astype(float)

@@ -18,7 +18,7 @@ from fastmetrics._states.base import Summary
 from fastmetrics._states.counting import TALLIES, match_rows
 from fastmetrics._states.sums import RowSummary, RowValues, Sums
 from fastmetrics._states.tables import Outcomes, Pairs, Tallies
-from fastmetrics.metrics.base import Metric, Options, define
+from fastmetrics.metrics.base import Metric, Options, Trials, define
 
 Label = int | float | bool | str
 AVERAGES = ("micro", "macro", "weighted", "samples")
@@ -108,11 +108,15 @@ def _oriented(rate: Rate, tallies: Tallies, outcomes: Outcomes) -> Outcomes:
     )
 
 
-def _trials(rate: Rate, state: Any, *, average: str | None, pos_label: Any, **_: Any) -> Array | None:
-    if average != "binary" or rate is F_SCORE:
+def _trials(
+    rate: Rate, state: Any, *, average: str | None, pos_label: Any, beta: float = 1.0, **_: Any
+) -> Trials | None:
+    if average != "binary" or beta != 1:
         return None
-    outcomes = _oriented(rate, state.tallies, positive_outcomes(state.tallies, pos_label))
-    return rate.fraction(*outcomes[2:], 1.0)[1]
+    counts = _oriented(rate, state.tallies, positive_outcomes(state.tallies, pos_label))[2:]
+    if rate is F_SCORE:
+        return Trials(*JACCARD.fraction(*counts, beta), lambda jaccard: 2 * jaccard / (1 + jaccard))
+    return Trials(*rate.fraction(*counts, beta))
 
 
 def _ratio(numerator: Array, denominator: Array, fill: float) -> tuple[Array, bool]:
