@@ -30,7 +30,7 @@ _OPTIONS = {
     "ci=0.95": "--ci 0.95",
     "metric_names()": "'fastmetrics list'",
 }
-_ARGUMENT = re.compile(rf"(?<![\w'/\\])({'|'.join(map(re.escape, _OPTIONS))})(?:(?<==)|=?(?![\w']))")
+_ARGUMENT = re.compile(rf"(?<![\w'/\\])({'|'.join(map(re.escape, _OPTIONS))})(?:(?<==)|=?(?![\w'/]|\.\w))")
 
 
 def in_option_words(message: str) -> str:

@@ -168,7 +168,7 @@ def _mended(interval: Interval, trials: Trials | None, level: float) -> Interval
     """A bootstrap cannot draw an outcome that it has hardly seen; Wilson's interval allows for one."""
     if trials is None or trials.value_of is None:
         return interval
-    sparse = np.minimum(trials.successes, trials.count - trials.successes) < _FEW_OUTCOMES
+    sparse = np.minimum(trials.successes, trials.total - trials.successes) < _FEW_OUTCOMES
     ends = map(trials.value_of, _wilson(*trials[:2], level)[:2])
     low, high = (np.where(sparse, new, old) for new, old in zip(ends, interval[:2], strict=True))
     return interval._replace(low=low, high=high, method="bootstrap-wilson") if sparse.any() else interval

@@ -28,7 +28,7 @@ class Trials(NamedTuple):
     """`value_of` turns the share of successes into the metric, if it is not that share itself."""
 
     successes: Array
-    count: Array
+    total: Array
     value_of: Callable[[Array], Array] | None = None
 
 
