@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.model_selection import KFold
 
 import fastmetrics as fm
 from fastmetrics.metrics.base import METRIC_OF
@@ -69,11 +70,12 @@ def test_functions_that_are_no_single_metric():
     given = columns("queries", N)
     for call in (
         lambda g: fm.roc_curve(g["y_true"], g["y_score"]),
-        lambda g: fm.precision_recall_fscore_support(g["y_true"], g["y_pred"]),
+        lambda g: fm.precision_recall_fscore_support(g["y_true"], g["y_pred"], average=None),
         lambda g: fm.multilabel_confusion_matrix(g["y_true"], g["y_pred"]),
         lambda g: fm.grouped_ndcg_score(g["y_true"], g["y_score"], query=g["query"], k=2),
         lambda g: fm.grouped_roc_auc_score(g["y_true"], g["y_score"], query=g["query"]),
         lambda g: fm.compare("roc_auc", g["y_true"], g["y_score"], g["y_pred"]).ci,
+        lambda g: fm.score_folds("f1", g["y_true"], y_pred=g["y_pred"], folds=KFold(3)).scores["f1"],
         lambda g: fm.log_loss(g["y_true"], g["y_score"], labels=[0, 1]),
         lambda g: fm.score_folds("roc_auc", g["y_true"], y_score=g["y_score"], folds=g["query"] % 3).scores[
             "roc_auc"

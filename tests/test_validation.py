@@ -178,6 +178,16 @@ def test_summaries_know_the_splits():
         fm.compare_folds(a, other)
 
 
+def test_repeats_do_not_shrink_the_correction():
+    cv = ms.RepeatedKFold(n_splits=3, n_repeats=4, random_state=0)
+    folds = fm.score_folds("roc_auc", Y, y_score=[X[:, 0]] * 4, folds=cv)
+    assert_allclose(
+        fm.summarize(folds).corrected_sem["roc_auc"], folds.std["roc_auc"] * np.sqrt(1 / 12 + 1 / 2)
+    )
+    with pytest.warns(UserWarning, match="do not record their splits"):
+        assert np.isnan(fm.summarize(ms.cross_validate(Ridge(), X, Y, cv=cv)).corrected_sem["score"])
+
+
 def test_curves():
     model, names = DecisionTreeClassifier(random_state=0), ["accuracy", "neg_brier_score"]
     for function, options in (

@@ -184,11 +184,21 @@ class Labels:
         """Each row's entry in `lookup`, which is aligned with `candidates()`."""
         return Codes(self.values, self.low, self.high - self.low + 1, lookup, size)
 
+    def _sample_shows_all(self, width: int) -> bool:
+        """Whether a few rows prove that every value from `low` to `high` occurs."""
+        n_rows = len(self.values)
+        if n_rows < 512 * width or n_rows < 8 * _SAMPLE:
+            return False
+        sample = self.values[sample_rows(n_rows, max(32 * width, 512))]  # type: ignore[index]
+        return bool(np.bincount(sample.astype(np.int64) - self.low, minlength=width).all())
+
     def distinct(self) -> tuple[Array, Codes]:
         """The labels that occur, in order, and each row's place among them. Needs `exact`."""
         width = self.high - self.low + 1
         if self.two_valued:
             present = np.array(sorted({0, width - 1}))
+        elif self._sample_shows_all(width):
+            present = np.arange(width)
         else:
             raw = self.codes(None, width)
 

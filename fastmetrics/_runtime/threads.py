@@ -171,6 +171,8 @@ def materialise(column: Blockwise) -> Array:
 
 def concatenate(pieces: Sequence[Array]) -> Array:
     """`np.concatenate`, on all threads."""
+    if sum(map(len, pieces)) <= _MIN_BLOCK:
+        return np.concatenate(pieces)
     offsets = np.cumsum([0, *map(len, pieces)])
     whole = np.empty((offsets[-1], *pieces[0].shape[1:]), np.result_type(*{piece.dtype for piece in pieces}))
     run_all(

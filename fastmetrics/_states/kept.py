@@ -13,7 +13,7 @@ from fastmetrics._states.base import Partial, Summary, proved, require_same_widt
 from fastmetrics._states.resampling import Resampler, Units, one_at_a_time
 
 Chunk = dict[str, Array]
-_JOIN_BELOW = 1 << 16
+_JOIN_BELOW = 1 << 12
 
 
 def _length(chunk: Chunk) -> int:

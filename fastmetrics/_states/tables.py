@@ -86,10 +86,14 @@ class Tallies(Partial):
         keys = seen.nonzero()[0]
         if len(keys) == len(seen):
             return cls(labels, n_parts, keys, table, mass)
+        if n_parts == 1:
+            return cls(labels[keys], 1, np.arange(len(keys)), table.take(keys, axis=0), mass)
         used = seen.reshape(n_parts, -1).any(axis=0)
         parts, codes = np.divmod(keys, len(labels))
         labels = labels[used]
-        return cls(labels, n_parts, parts * len(labels) + (used.cumsum() - 1)[codes], table[keys], mass)
+        return cls(
+            labels, n_parts, parts * len(labels) + (used.cumsum() - 1)[codes], table.take(keys, axis=0), mass
+        )
 
     @property
     def tallies(self) -> Self:

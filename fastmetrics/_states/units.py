@@ -60,8 +60,13 @@ class UnitScores:
         """The totals with each query in the given part."""
 
         def in_block(rows: slice) -> Array:
+            if parts is None:
+                # Column by column, NumPy sums pairwise.
+                return np.array(
+                    [[*(column.sum() for column in self.terms[rows].T), *[rows.stop - rows.start] * 2]]
+                )
             table = np.zeros((n_parts, self.terms.shape[1] + 2))
-            accumulate(self.terms[rows], None if parts is None else frozen(parts[rows]), None, table)
+            accumulate(self.terms[rows], frozen(parts[rows]), None, table)
             return table
 
         tables = over_blocks(in_block, len(self.terms), table_size=n_parts)

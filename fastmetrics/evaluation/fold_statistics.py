@@ -16,6 +16,19 @@ from fastmetrics.evaluation.tables import Tabular
 _SIZE = number(0, above=True, below=True)
 
 
+class Splits(NamedTuple):
+    """The sizes of the training and test sets, in any one unit, and a checksum of each split's rows if known."""
+
+    n_train: float
+    n_test: float
+    checksums: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, described: list[tuple[int, int, int]]) -> "Splits":
+        trains, tests, checksums = zip(*described, strict=True)
+        return cls(float(np.mean(trains)), float(np.mean(tests)), checksums)
+
+
 class FoldScores(Tabular):
     """Each metric's score in each fold, and their summary. All are dicts by metric name.
 
@@ -28,8 +41,8 @@ class FoldScores(Tabular):
         folds: the sorted fold ids, or the folds' numbers.
     """
 
-    def __init__(self, scores: dict[str, Array], folds: Array) -> None:
-        self.scores, self.folds = scores, folds
+    def __init__(self, scores: dict[str, Array], folds: Array, splits: Splits | None = None) -> None:
+        self.scores, self.folds, self.splits = scores, folds, splits
         with np.errstate(all="ignore"):
             self.mean = self._each(lambda key: scores[key].mean(axis=0))
             squares = self._each(lambda key: ((scores[key] - self.mean[key]) ** 2).sum(axis=0))
@@ -73,7 +86,7 @@ class ScoreSummary(FoldScores):
         """`overlap` is the size of a test set over that of a training set; 0 for independent runs."""
         LEVEL("ci", level)
         n = len(next(iter(scores.values())))
-        super().__init__(scores, np.arange(n))
+        super().__init__(scores, np.arange(n), Splits(1, overlap))
         self._level, reach = level, float(critical_value(level, n - 1))
         self.corrected_sem = self._each(lambda key: self.std[key] * np.sqrt(1 / n + overlap))
         self.ci = {
@@ -92,19 +105,6 @@ class ScoreSummary(FoldScores):
 
     def _band(self, key: str) -> tuple[float, float, str]:
         return *self.ci[key], f"{100 * self._level:g}% interval"
-
-
-class Splits(NamedTuple):
-    """The mean sizes of the training and test sets, and a checksum of each split's rows."""
-
-    n_train: float
-    n_test: float
-    checksums: tuple[int, ...]
-
-    @classmethod
-    def of(cls, described: list[tuple[int, int, int]]) -> "Splits":
-        trains, tests, checksums = zip(*described, strict=True)
-        return cls(float(np.mean(trains)), float(np.mean(tests)), checksums)
 
 
 def describe_split(train: ArrayLike, test: ArrayLike) -> tuple[int, int, int]:
@@ -131,7 +131,7 @@ class CrossValidation(dict[str, Any]):
 def _scores_of(result: Any) -> tuple[dict[str, Array], Splits | None]:
     """The test scores by metric, and the splits if they are known."""
     if isinstance(result, FoldScores):
-        return result.scores, None
+        return result.scores, result.splits
     if not isinstance(result, Mapping):
         scores = np.asarray(result, float)
         if scores.ndim != 1 or not len(scores):
@@ -148,7 +148,7 @@ def _scores_of(result: Any) -> tuple[dict[str, Array], Splits | None]:
 
 def _overlap(splits: Splits | None, n_train: float | None, n_test: float | None) -> float:
     if n_train is None and n_test is None and splits is not None:
-        return splits.n_test / splits.n_train
+        return splits.n_test / splits.n_train if splits.n_train else np.nan
     if n_train is None or n_test is None:
         raise ValueError(
             "n_train and n_test are needed: the number of rows in one training set and in one test set."
@@ -167,11 +167,12 @@ def summarize(
         result: What `cross_validate` or `score_folds` returned, or an array of fold scores.
         ci: The confidence level.
         n_train: The rows in a training set, where the result does not record its splits.
-        n_test: Likewise. Without both, the folds are taken for one k-fold partition.
+        n_test: Likewise. Without them the corrected figures are NaN.
     """
     scores, splits = _scores_of(result)
     if splits is None and n_train is None and n_test is None:
-        n_train, n_test = max(len(next(iter(scores.values()))) - 1, 1), 1
+        warn("These scores do not record their splits; the corrected figures need n_train= and n_test=.")
+        return ScoreSummary(scores, np.nan, ci)
     return ScoreSummary(scores, _overlap(splits, n_train, n_test), ci)
 
 
@@ -195,7 +196,7 @@ def compare_folds(
         ci: The confidence level of the difference's interval.
     """
     (ours, our_splits), (theirs, their_splits) = _scores_of(a), _scores_of(b)
-    if our_splits and their_splits and our_splits.checksums != their_splits.checksums:
+    if len({splits.checksums for splits in (our_splits, their_splits) if splits and splits.checksums}) > 1:
         raise ValueError("The two results are from different splits; use one splitter with an integer seed.")
     shared = [key for key in ours if key in theirs]
     if metric is None and len(shared) == 1:

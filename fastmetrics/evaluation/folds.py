@@ -1,5 +1,6 @@
 """Scoring out-of-fold predictions, all folds at once."""
 
+import functools
 import itertools
 from collections.abc import Iterable
 from numbers import Integral
@@ -13,11 +14,12 @@ from fastmetrics._inputs.files import is_path
 from fastmetrics._inputs.labels import key_codes
 from fastmetrics._inputs.numbers import flat
 from fastmetrics._inputs.sentences import sentences
+from fastmetrics._inputs.table import Table
 from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.threads import run_all
 from fastmetrics._runtime.types import Array, ArrayLike, frozen
 from fastmetrics.evaluation.evaluate import on_dask, run
-from fastmetrics.evaluation.fold_statistics import FoldScores
+from fastmetrics.evaluation.fold_statistics import FoldScores, Splits
 from fastmetrics.evaluation.plan import Plan, warn_once
 from fastmetrics.evaluation.prepare import named_column, prepare
 from fastmetrics.evaluation.scan import Job
@@ -34,9 +36,12 @@ def _split(splitter: Any, y_true: ArrayLike, groups: ArrayLike, n_rows: int) -> 
     return splitter.split(np.broadcast_to(0.0, (n_rows, 1)), y_true, groups)
 
 
+def _is_pair(fold: Any) -> bool:
+    return isinstance(fold, tuple) and len(fold) == 2 and hasattr(fold[1], "__len__")
+
+
 def _test_rows(fold: Any, number: int, n_rows: int) -> Array:
-    is_split = isinstance(fold, tuple) and len(fold) == 2 and hasattr(fold[1], "__len__")
-    rows: Any = np.asarray(fold[1] if is_split else fold)
+    rows: Any = np.asarray(fold[1] if _is_pair(fold) else fold)
     if rows.dtype == bool and rows.shape == (n_rows,):
         rows = np.flatnonzero(rows)
     if rows.size == 0:
@@ -139,11 +144,29 @@ def _lists_rows(folds: Any) -> bool:
     )
 
 
-def _of_fold_column(plan: Plan, given: dict[str, Any], folds: Any, data: Any, nan_policy: str) -> FoldScores:
-    if not isinstance(folds, str) and (hasattr(folds, "get_n_splits") or _lists_rows(folds)):
-        raise ValueError("For files and Dask collections, folds must be a column with each row's fold.")
-    result: Any = run(Job(plan), given, folds, data, nan_policy, None)
-    return FoldScores(dict(result), result.groups)
+def _of_table(plan: Plan, folds: Any, table: Table) -> FoldScores:
+    return score_folds(
+        plan.specs, folds=folds, labels=plan.labels, pos_label=plan.pos_label, **table.columns, **plan.rules
+    )
+
+
+def _from_elsewhere(
+    plan: Plan, given: dict[str, Any], folds: Any, groups: Any, data: Any, nan_policy: str
+) -> FoldScores:
+    """For files and Dask collections."""
+    if not (_is_splitter(folds) or _lists_rows(folds)):
+        result: Any = run(Job(plan), given, folds, data, nan_policy, None)
+        return FoldScores(dict(result), result.groups, Splits(len(result.groups) - 1, 1))
+    if is_path(data) or nan_policy != "raise":
+        raise ValueError("Here folds must be a column with each row's fold, not a splitter or row numbers.")
+    from fastmetrics.evaluation.from_dask import on_one_worker
+
+    consume = functools.partial(_of_table, plan, folds if _is_splitter(folds) else list(folds))
+    return on_one_worker(consume, plan, {**given, "groups": groups}, None, data, nan_policy)
+
+
+def _is_splitter(folds: Any) -> bool:
+    return hasattr(folds, "split") and not isinstance(folds, str) and not hasattr(folds, "shape")
 
 
 def score_folds(
@@ -188,8 +211,8 @@ def score_folds(
         {**shared, **predictions, "folds": folds}, None, data
     )
     if elsewhere:
-        return _of_fold_column(plan, {**shared, **predictions}, folds, data, nan_policy)
-    is_splitter = hasattr(folds, "split") and not isinstance(folds, str) and not hasattr(folds, "shape")
+        return _from_elsewhere(plan, {**shared, **predictions}, folds, groups, data, nan_policy)
+    is_splitter = _is_splitter(folds)
     if is_splitter or _lists_rows(folds):
         y_true, groups = (
             named_column(data, v, n) if isinstance(v, str) else v
@@ -199,10 +222,13 @@ def score_folds(
             shared["y_true"] = sentences(y_true, several=True)
         n_rows = _rows_of(y_true) or 0
         listed = _split(folds, y_true, groups, n_rows) if is_splitter else folds
-        tests = [_test_rows(fold, number, n_rows) for number, fold in enumerate(listed)]
+        tests, n_trained = [], 0
+        for number, fold in enumerate(listed):
+            tests.append(_test_rows(fold, number, n_rows))
+            n_trained += len(fold[0]) if _is_pair(fold) else n_rows - len(tests[-1])
         if not tests:
             raise ValueError("folds is empty. A generator of splits can be used only once.")
-        ids = np.arange(len(tests))
+        ids, splits = np.arange(len(tests)), Splits(n_trained, sum(map(len, tests)))
         batches: Iterable[Batch] = (
             _with_folds(plan, {**shared, **made}, some, n_rows, data, nan_policy)
             for some, made in _rounds(tests, n_rows, predictions)
@@ -211,10 +237,10 @@ def score_folds(
         batch, _, _, extras = prepare(plan, {**shared, **predictions, "folds": folds}, None, data, nan_policy)
         batch.require_rows()
         ids, batch.parts = key_codes(flat(extras["folds"], "folds"), "folds")
-        batch.n_parts, batches = len(ids), [batch]
+        batch.n_parts, batches, splits = len(ids), [batch], Splits(len(ids) - 1, 1)
     scored = [plan.values(plan.summarise(batch)) for batch in batches]
     values = {key: np.concatenate([found[key] for found, _ in scored]) for key in plan.specs}
     warn_once(
         values, {key: [note for _, notes in scored for note in notes[key]] for key in plan.specs}, "folds"
     )
-    return FoldScores(values, ids)
+    return FoldScores(values, ids, splits)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics._inputs.batch import USUAL_NAMES, Batch, Names
-from fastmetrics._inputs.containers import Column, column_names, side_by_side
+from fastmetrics._inputs.containers import Column, column_names, is_dask, side_by_side
 from fastmetrics._inputs.labels import key_codes
 from fastmetrics._inputs.numbers import flat
 from fastmetrics._inputs.options import one_of
@@ -54,6 +54,11 @@ def named_column(data: Any, name: str, argument: str) -> ArrayLike:
     return data[name]
 
 
+def _name_of(column: Any) -> Any:
+    # A Dask array's name is that of its task.
+    return None if is_dask(column) and hasattr(column, "chunks") else getattr(column, "name", None)
+
+
 def by_columns(by: Any, data: Any) -> dict[str, Any]:
     """The one or more columns of `by`, by name."""
     if by is None:
@@ -65,7 +70,7 @@ def by_columns(by: Any, data: Any) -> dict[str, Any]:
             return {str(name): named_column(by, name, "by") for name in column_names(by)}
         if isinstance(by, np.ndarray) and by.ndim == 2 and by.shape[1] > 1:
             return by_columns(list(by.T), None)
-        name = by if isinstance(by, str) else getattr(by, "name", None)
+        name = by if isinstance(by, str) else _name_of(by)
         return {name if name and isinstance(name, str) else "group": by}
     if isinstance(by, list) and isinstance(by[0], tuple):
         return by_columns([list(column) for column in zip(*by, strict=True)], None)
@@ -74,7 +79,7 @@ def by_columns(by: Any, data: Any) -> dict[str, Any]:
     )
     if not are_names and (isinstance(by[0], str | bytes) or not hasattr(by[0], "__len__")):
         return {"group": by}
-    names = [item if isinstance(item, str) else getattr(item, "name", None) for item in by]
+    names = [item if isinstance(item, str) else _name_of(item) for item in by]
     return {
         str(name) if name and names.count(name) == 1 else f"group_{i}": item
         for i, (name, item) in enumerate(zip(names, by, strict=True))
