@@ -17,7 +17,7 @@ _SIZE = number(0, above=True, below=True)
 
 
 class Splits(NamedTuple):
-    """The sizes of the training and test sets, in any one unit, and a checksum of each split's rows if known."""
+    """The sizes of the training and test sets, in any one unit, and each split's checksum if known."""
 
     n_train: float
     n_test: float
