@@ -100,7 +100,7 @@ class Corpus:
         if sizes.max() > _MAX_ROW_BYTES:
             raise ValueError(f"Row {sizes.argmax()} has {sizes.max():,} bytes of text; the limit is 100 MB.")
         references, self._owners = each_reference(truth)
-        self._columns, self.row_cost = [hypotheses, references], int(sizes.mean()) // 4 + 4
+        self._columns, self.row_cost = [hypotheses, references], int(sizes.mean()) // 8 + 4
         present = _beyond_ascii(self._columns)
         composes = self.tokenizer.composes and any(
             unicodedata.category(c)[0] == "M" or "\u1100" <= c <= "\u11ff" for c in present
@@ -159,7 +159,7 @@ class Corpus:
         else:
             # Most alphabets fit a byte, and most words then fit two machine words.
             narrow = characters.astype(np.min_scalar_type(len(self._alphabet) - 1))
-            narrow &= np.iinfo(narrow.dtype).max & kernels.CODE
-            width = narrow.itemsize
+            if (width := narrow.itemsize) == 4:
+                narrow &= kernels.CODE
             words, ids = Texts(narrow.view(np.uint8), width * starts, width * stops).numbered()
         return Tokens(ids, offsets, owners - owners[0], words, self._alphabet, characters, starts, bounds)

@@ -6,13 +6,14 @@ The C library's versions are calls, which stop a loop from vectorising and cost 
 import math
 
 from fastmetrics._kernels.bits import bits_float, float_bits
-from fastmetrics._kernels.casts import float64, int32, int64
+from fastmetrics._kernels.casts import U, int32, int64
 from fastmetrics._runtime.jit import inlined
 
 _LN2 = math.log(2)
 _LN2_HIGH = round(_LN2 * 2**32) / 2**32
 _LN2_LOW = (_LN2 - _LN2_HIGH) + 2.3190468138462996e-17
 _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
+_ONE_BITS, _TWO_TO_52_BITS = 1023 << 52, 1075 << 52
 _ATANH_SERIES = tuple(2 / n for n in range(19, 0, -2))
 _EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
 
@@ -22,14 +23,16 @@ def log(x: float) -> float:
     """The natural logarithm of a positive, finite number."""
     subnormal = x < 2.0**-1022
     bits = float_bits(x * 2.0**54 if subnormal else x)
-    exponent = (bits - _SQRT_HALF_BITS) >> 52
-    mantissa = bits_float(bits - (exponent << 52))
+    # Unsigned, and made a float through its bits, because AVX2 can neither shift nor convert an int64.
+    biased = int64(U(bits + (_ONE_BITS - _SQRT_HALF_BITS)) >> U(52))
+    mantissa = bits_float(bits - (biased << 52) + _ONE_BITS)
+    exponent = bits_float(biased | _TWO_TO_52_BITS) - (2.0**52 + (1023 + 54 if subnormal else 1023))
     s = (mantissa - 1) / (mantissa + 1)
     z = s * s
     c = _ATANH_SERIES
     high = (((c[0] * z + c[1]) * z + c[2]) * z + c[3]) * z + c[4]
     series = ((((high * z + c[5]) * z + c[6]) * z + c[7]) * z + c[8]) * z + c[9]
-    return (float64(int32(exponent)) - (54.0 if subnormal else 0.0)) * _LN2 + s * series
+    return exponent * _LN2 + s * series
 
 
 @inlined

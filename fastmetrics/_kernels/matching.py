@@ -6,22 +6,27 @@ has the references `owners[h] : owners[h + 1]`, which are counted from the first
 
 import math
 
-from fastmetrics._kernels.bits import bit_length, count_ones
+from fastmetrics._kernels.bits import bit_length, choose, count_ones
 from fastmetrics._kernels.casts import U, int64
 from fastmetrics._runtime.jit import inlined, kernel, summing_kernel
 from fastmetrics._runtime.types import Array
 
-_KEY, _COUNT, _USED, _USER, _MOST = range(5)
-SLOT_FIELDS = 5
+# After its key, a slot has the n-gram's count in the hypothesis, and its matches: with the current
+# reference, and the most with any.
+_COUNT, _USED, _MOST = 1, 2, 3
+SLOT_FIELDS = 4
 
 
 @inlined
-def _slot(table: Array, key: int, multiplier: int, n_bits: int) -> int:
-    """Where a key is, or would go. Keys are compared whole, so a collision changes no count."""
-    slot = (U(key) * U(multiplier)) >> U(64 - n_bits)
-    while (table[slot, _KEY] != key) & (table[slot, _KEY] != 0):
-        slot = (slot + U(1)) & U((1 << n_bits) - 1)
-    return slot
+def _slot(table: Array, key: int, multiplier: int, shift: int) -> int:
+    """Where a key's fields are, or would go. Keys are compared whole, so a collision changes no count."""
+    place = (U(key) * U(multiplier)) >> shift
+    found = table[place * U(SLOT_FIELDS)]
+    # Whether it is the key or a free slot is unpredictable, so one branch tests for both.
+    while choose(found == 0, key, found) != key:
+        place = (place + U(1)) & (~U(0) >> shift)
+        found = table[place * U(SLOT_FIELDS)]
+    return place * U(SLOT_FIELDS)
 
 
 @kernel
@@ -43,32 +48,37 @@ def match_ngrams(
     first = len(owners) - 1
     for h in range(first):
         start, stop = offsets[h], offsets[h + 1]
-        n_bits = bit_length(stop - start) + 3
+        shift = U(61 - bit_length(stop - start))
         for order in range(joint.shape[1]):
-            for i in range(start, stop - order):
-                key = (int64(grams[U(i)]) << 32) | ids[U(i + order)]
-                slot = _slot(table, key, multiplier, n_bits)
-                table[slot, _KEY] = key
-                table[slot, _COUNT] += 1
-                grams[U(i)] = slot + U(1)
+            if stop - start <= order:
+                break
+            for i in range(U(start), U(stop - order)):
+                key = (int64(grams[i]) << 32) | ids[i + U(order)]
+                slot = _slot(table, key, multiplier, shift)
+                table[slot] = key
+                table[slot + U(_COUNT)] += 1
+                grams[i] = slot + U(1)
             for r in range(owners[h], owners[h + 1]):
                 own = new = 0
-                for i in range(offsets[first + r], offsets[first + r + 1] - order):
-                    slot = _slot(table, (int64(grams[U(i)]) << 32) | ids[U(i + order)], multiplier, n_bits)
-                    count = table[slot, _COUNT]
+                low, high = offsets[first + r], offsets[first + r + 1] - order
+                for i in range(U(low), U(high if high > low else low)):
+                    slot = _slot(table, (int64(grams[i]) << 32) | ids[i + U(order)], multiplier, shift)
+                    count, most = table[slot + U(_COUNT)], table[slot + U(_MOST)]
                     # An n-gram that the hypothesis lacks gets a number that none of its own has.
-                    grams[U(i)] = int64(slot) + 1 if count else 0
-                    used = (table[slot, _USED] if table[slot, _USER] == r * joint.shape[1] + order else 0) + 1
-                    table[slot, _USED], table[slot, _USER] = used, r * joint.shape[1] + order
-                    is_new = (used <= count) & (used > table[slot, _MOST])
-                    table[slot, _MOST] += is_new
-                    own += used <= count
-                    new += is_new
+                    grams[i] = choose(count != 0, int64(slot) + 1, count)
+                    matches = int64(table[slot + U(_USED)] < count)
+                    used = table[slot + U(_USED)] = table[slot + U(_USED)] + matches
+                    table[slot + U(_MOST)] = most + (used > most)
+                    own += matches
+                    new += used > most
                 each[r, order] = own
                 joint[h, order] += new
-            for i in range(start, stop - order):
-                slot = U(grams[U(i)] - 1)
-                table[slot, _KEY] = table[slot, _COUNT] = table[slot, _MOST] = table[slot, _USED] = 0
+                if r + 1 < owners[h + 1]:
+                    for i in range(U(start), U(stop - order)):
+                        table[U(grams[i] - 1 + _USED)] = 0
+            for i in range(U(start), U(stop - order)):
+                for field in range(SLOT_FIELDS):
+                    table[U(grams[i] - 1 + field)] = 0
             if not joint[h, order]:
                 break
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastmetrics._kernels.partition import assign_buckets, scatter
 from fastmetrics._kernels.sort import sort_runs, sort_space
-from fastmetrics._runtime.threads import few_blocks, run_all
+from fastmetrics._runtime.threads import few_blocks, run_all, touched
 from fastmetrics._runtime.types import Array, Blockwise
 
 N_BUCKETS = 256
@@ -123,7 +123,7 @@ class RangePartition:
 
     def arrange(self, column: Blockwise) -> Array:
         """A copy of the column in bucket order. Rows keep their order within a bucket."""
-        out = np.empty(len(column), column.dtype)
+        out = touched(len(column), column.dtype)
         self.move(lambda rows, *places: scatter(as_bits(column[rows]), *places, as_bits(out)))
         return out
 

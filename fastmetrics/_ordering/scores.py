@@ -9,7 +9,7 @@ import numpy as np
 from fastmetrics._kernels import scores as kernels
 from fastmetrics._kernels.partition import scatter
 from fastmetrics._ordering.ranges import RangePartition, as_bits, magnitude_mask, sort_each
-from fastmetrics._runtime.threads import run_all, segment_blocks
+from fastmetrics._runtime.threads import run_all, segment_blocks, touched
 from fastmetrics._runtime.types import Array, Blockwise, frozen
 
 _PARTITION_FROM = 1 << 17
@@ -63,8 +63,8 @@ class SortedScores:
 
     def __init__(self, scores: Blockwise, labels: Blockwise, weight: Blockwise | None, offsets: Array):
         self.dtype = scores.dtype
-        self.keys = np.empty(len(scores), f"i{scores.dtype.itemsize}")
-        self._payload = None if weight is None else np.empty(len(scores), weight.dtype)
+        self.keys = touched(len(scores), f"i{scores.dtype.itemsize}")
+        self._payload = None if weight is None else touched(len(scores), weight.dtype)
         weighs = weight is None or weight.dtype.kind == "f"
         self.weight: Array | None = self._payload if weighs else None
         self.carried: Any = None if weighs else self._payload

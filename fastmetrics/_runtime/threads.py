@@ -22,6 +22,7 @@ Outcome = TypeVar("Outcome")
 
 MAX_THREADS = 1024
 _MIN_BLOCK, _MAX_BLOCK = 1 << 17, 1 << 20
+_PAGE, _HUGE_PAGE = 1 << 12, 1 << 21
 
 _chosen: int | None = None
 _in_block: contextvars.ContextVar[int | None] = contextvars.ContextVar("threads", default=None)
@@ -156,6 +157,19 @@ def segment_blocks(offsets: Array, cut: Callable[[int], list[slice]] = blocks) -
         return [slice(0, n_segments)]
     starts = np.searchsorted(offsets[:-1], [offsets[0] + rows.start for rows in row_blocks])
     return [slice(a, b) for a, b in itertools.pairwise([*starts.tolist(), n_segments]) if a < b]
+
+
+def touched(n_rows: int, dtype: Any) -> Array:
+    """An empty array for all threads to write all over.
+
+    Its pages are mapped here, each by one thread; threads that fault on the same one both clear it.
+    """
+    array = np.empty(n_rows, dtype)
+    if array.nbytes > 2 * _HUGE_PAGE:
+        pages = array.view(np.uint8)[::_PAGE]
+        step = max(_HUGE_PAGE * 4 // _PAGE, len(pages) >> 6)
+        run_all(lambda start: np.copyto(pages[start : start + step], 0), range(0, len(pages), step))
+    return array
 
 
 def materialise(column: Blockwise) -> Array:

@@ -14,13 +14,16 @@ from fastmetrics._runtime.types import Array, ArrayLike, frozen
 from fastmetrics._states.sums import RowValues
 
 TEXT: dict[str, Any] = {"response": "text", "reads_classes": False}
+_MAX_TOKENS = 10**7
 _MULTIPLIER = (HASH_SEED * 0x9E3779B97F4A7C15) % (1 << 63) | 1
 
 
 def ngram_matches(tokens: Tokens, max_order: int) -> tuple[Array, Array]:
     """Clipped matches by order: (references, orders), and (rows, orders) against all of a row's."""
     longest = int(np.diff(tokens.offsets[: tokens.n_rows + 1]).max())
-    table = np.zeros((8 << longest.bit_length(), SLOT_FIELDS), np.int64)
+    if longest > _MAX_TOKENS:
+        raise ValueError(f"A hypothesis has {longest:,} words or characters; the limit is {_MAX_TOKENS:,}.")
+    table = np.zeros(SLOT_FIELDS * 8 << longest.bit_length(), np.int64)
     each, joint = np.zeros((tokens.owners[-1], max_order)), np.zeros((tokens.n_rows, max_order))
     grams = np.ones(len(tokens.ids), np.int32)
     match_ngrams(frozen(tokens.ids), tokens.offsets, tokens.owners, _MULTIPLIER, table, grams, each, joint)

@@ -72,7 +72,7 @@ def embedding_similarity(
             embedding_cosines(ids, tokens.offsets, tokens.owners, matrix, scales, *scratch, out)
         return np.maximum.reduceat(out, tokens.owners[:-1])
 
-    scores = each_row(RowValues(compute, 3, corpus.row_cost // 4 + 1), batch.n_rows)
+    scores = each_row(RowValues(compute, 3, corpus.row_cost // 2 + 1), batch.n_rows)
     if not shapes:
         warn("No word of the text has a vector, so every similarity is 0.")
     average, extrema, greedy = scores.mean(axis=0).tolist()

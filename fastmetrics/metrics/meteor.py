@@ -83,7 +83,7 @@ class _SentenceScores(RowSummary):
             return scores[tokens.best(scores), None]
 
         # Long blocks meet each word fewer times.
-        return RowValues(compute, 1, corpus.row_cost // 8 + 1)
+        return RowValues(compute, 1, corpus.row_cost // 4 + 1)
 
 
 @define(

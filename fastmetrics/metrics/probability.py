@@ -15,7 +15,7 @@ from fastmetrics._inputs.options import BOOLEAN, USUAL, one_of
 from fastmetrics._kernels.elementary import log
 from fastmetrics._kernels.rows import probability_rows
 from fastmetrics._runtime.problems import report, undefined, warn
-from fastmetrics._runtime.types import Array, ArrayLike, Blockwise, frozen
+from fastmetrics._runtime.types import Array, ArrayLike, Blockwise, Mapped, frozen
 from fastmetrics._states.scores import one_hot
 from fastmetrics._states.sums import RowSummary, RowValues, Sums, Term, TermSum, sum_rows
 from fastmetrics.metrics.base import define
@@ -90,12 +90,13 @@ def _scan(batch: Batch, scores: Array, truth: Array) -> tuple[Array, Array]:
 @dataclass(frozen=True)
 class _LogLoss(ScoreLoss):
     def operands(self, batch: Batch) -> tuple[Blockwise, Blockwise, float, int]:
-        return batch.positives, as_floats(batch.scores), epsilon_of(batch), 1
+        # Beside one-byte flags, LLVM would not vectorise the logarithm for AVX2.
+        return Mapped(batch.positives, np.float32), as_floats(batch.scores), epsilon_of(batch), 1
 
     def of_matrix(self, batch: Batch, scores: Array, truth: Array) -> Array:
         own, out = _scan(batch, scores, truth)
         own = own if truth.ndim == 1 else scores
-        losses = self.term.apply(frozen(np.ones(own.shape, np.int8)), own, epsilon_of(batch))
+        losses = self.term.apply(frozen(np.ones(own.shape, np.float32)), own, epsilon_of(batch))
         out[:, 0] = losses[:, 0] if truth.ndim == 1 else np.einsum("ij,ij->i", losses, truth)
         return out
 

@@ -141,11 +141,10 @@ def rouge(
         one_of(*KINDS)("Each of rouge_types", kind)
     REGISTRY[kinds[0]].configure({"tokenize": tokenize, "use_stemmer": use_stemmer})
     batch = text_batch(hypotheses, references)
-    rows = each_row(_Overlaps(frozenset(kinds), tokenize, use_stemmer).values(batch), batch.n_rows)
-    rows = rows.reshape(batch.n_rows, -1, 3)
-    means = rows.mean(axis=0).tolist()
-    found = {
-        kind: RougeScore(p, r, f, rows[:, i, 2].copy())
-        for i, (kind, (p, r, f)) in enumerate(zip(KINDS, means, strict=True))
+    values = _Overlaps(frozenset(kinds), tokenize, use_stemmer).values(batch)
+    columns = [3 * KINDS.index(kind) + i for kind in kinds for i in range(3)]
+    rows = each_row(values._replace(compute=lambda some: values.compute(some)[:, columns]), batch.n_rows)
+    return {
+        kind: RougeScore(float(precision.mean()), float(recall.mean()), float(f.mean()), f.copy())
+        for kind, (precision, recall, f) in zip(kinds, rows.T.reshape(len(kinds), 3, -1), strict=True)
     }
-    return {kind: found[kind] for kind in kinds}
