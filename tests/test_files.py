@@ -8,10 +8,13 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastmetrics as fm
+from fastmetrics._inputs.text_columns import TextColumns
 from fastmetrics.cli.main import main
 from tests.cases import columns, take
 
@@ -30,11 +33,9 @@ WRITERS = {
 
 @pytest.fixture(scope="module")
 def frame():
-    given = take(columns("queries", N, weighted=True), np.random.default_rng(0).permutation(N))
-    frame = pd.DataFrame(given).rename(columns=COLUMNS)
-    return frame.assign(
-        country=np.array(["NA", "de", "fr"])[given["query"] % 3], other=given["y_score"][::-1]
-    )
+    rows = take(columns("queries", N, weighted=True), np.random.default_rng(0).permutation(N))
+    frame = pd.DataFrame(rows).rename(columns=COLUMNS)
+    return frame.assign(country=np.array(["NA", "de", "fr"])[rows["query"] % 3], other=rows["y_score"][::-1])
 
 
 @pytest.fixture
@@ -86,6 +87,7 @@ def test_partition_folders_and_score_columns(frame, tmp_path):
     [
         CLEAN.replace(",", ";").replace(".", ","),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("1,0.2,", "\ufeffy,p,id\n1,0.2,"),
         "Predictions of May\n\n" + CLEAN,
         CLEAN.replace("\n1,0.2", "\n\n,,\n1,0.2") + "\n\n",
         CLEAN.replace("\n1,0.9", "\nTRUE,0.9").replace("\n1,", "\ntrue,").replace("\n0,", "\nFalse,"),
@@ -204,3 +206,19 @@ def test_lists_in_json_lines(tmp_path):
     expected = fm.text.chrf([row["h"] for row in rows], [row["r"] for row in rows]).score
     assert fm.evaluate("chrf", "r", y_pred="h", data=path)["chrf"] == pytest.approx(expected)
     assert fm.evaluate("brier_score", "y", y_score="p", data=path)["brier_score"] == pytest.approx(0.025)
+
+
+def test_column_names_stay_text_in_queries(tmp_path):
+    names = ["a'); SELECT 1; --", 'b" FROM x']
+    pd.DataFrame({names[0]: [0, 1, 1], names[1]: [0, 1, 0]}).to_csv(tmp_path / "rows.csv", index=False)
+    assert fm.evaluate("recall", names[0], y_pred=names[1], data=tmp_path)["recall"] == 0.5
+
+
+@given(st.lists(st.text("0123456789.,e-+ x_−", max_size=6), min_size=1, max_size=3))
+def test_text_becomes_the_number_that_python_reads_or_is_refused(cells):
+    try:
+        found = TextColumns({"p": "number"}).typed("p", pa.array(cells), 0).to_pylist()
+    except ValueError as error:
+        assert "column 'p' has" in str(error)
+    else:
+        assert found == [float(c.replace(",", ".").replace("−", "-")) if c.strip() else None for c in cells]

@@ -10,7 +10,7 @@ from bench.workloads.headline import polars_ds, scors, sklearn
 from bench.workloads.ranking import scratch
 from bench.workloads.table import Job, Peer, Rows, library
 
-SIZES = {"100": 100, "100k": 100_000, "10M": 10_000_000}
+SIZES = {"100": 100, "100k": 100_000, "10M": 10_000_000, "100M": 100_000_000}
 
 
 def strided(column):

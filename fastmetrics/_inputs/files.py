@@ -23,6 +23,7 @@ _JSON = """read_json(getvariable('path'), hive_partitioning = false, {})"""
 # Quotes and comments are stated, because the first rows may have none or only seem to.
 _CSV = """read_csv(getvariable('path'), hive_partitioning = false, header = {header}, all_varchar = true,
     comment = '', quote = '"', escape = '"')"""
+_STRING = "'"
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -82,8 +83,9 @@ def _folder_columns(path: Path) -> dict[str, str | None]:
     return {unquote(key): None if value == _HIVE_NULL else unquote(value) for key, value in pairs}
 
 
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+def _quoted(name: str, quote: str = '"') -> str:
+    """An SQL identifier, or with `_STRING` a literal."""
+    return quote + name.replace(quote, 2 * quote) + quote
 
 
 class _Parquet:
@@ -166,7 +168,13 @@ class _Text:
             not_blank = " OR ".join(
                 f"trim({_quoted(name)}) <> ''" for name in dict.fromkeys(own + self._own_names)
             )
-            query = f"SELECT {', '.join(map(_quoted, own))} FROM {self.source} WHERE {not_blank}"
+            # Joined files repeat the header, whose first name may then have a BOM.
+            named = list(zip(self._own_names, self.names, strict=True))
+            not_header = " OR ".join(
+                f"{_quoted(column)} IS DISTINCT FROM {_quoted(name, _STRING)}"
+                for column, name in named[len(named) > 2 :]
+            )
+            query = f"SELECT {', '.join(map(_quoted, own))} FROM {self.source} WHERE ({not_blank}) AND ({not_header})"
         return (batch.rename_columns(names) for batch in self.database.sql(query).to_arrow_reader(n_rows))
 
 
