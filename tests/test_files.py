@@ -87,7 +87,6 @@ def test_partition_folders_and_score_columns(frame, tmp_path):
     [
         CLEAN.replace(",", ";").replace(".", ","),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
-        CLEAN.replace("1,0.2,", "\ufeffy,p,id\n1,0.2,"),
         "Predictions of May\n\n" + CLEAN,
         CLEAN.replace("\n1,0.2", "\n\n,,\n1,0.2") + "\n\n",
         CLEAN.replace("\n1,0.9", "\nTRUE,0.9").replace("\n1,", "\ntrue,").replace("\n0,", "\nFalse,"),
@@ -118,6 +117,7 @@ def test_ids_stay_distinct_however_late_they_come(late, tmp_path):
         ("y;p\n1;1,000\n0;2,500\n", "a.csv", ["'p'", "thousands"]),
         ("y;p\n1;0,5\n0;0.25\n", "a.csv", ["'p'", "decimal mark"]),
         ("y,p\nyes,0.5\nno,0.2\n", "a.csv", ["--pos-label"]),
+        (CLEAN + "\ufeff" + CLEAN, "a.csv", ["repeats the header"]),
         ("y,p\n", "a.csv", ["no rows"]),
         ("y,p,p\n1,0.5,0.1\n", "a.csv", ["two columns"]),
         (CLEAN + "1,0.5,7,8,9\n" + CLEAN[7:], "a.csv", []),
@@ -222,3 +222,9 @@ def test_text_becomes_the_number_that_python_reads_or_is_refused(cells):
         assert "column 'p' has" in str(error)
     else:
         assert found == [float(c.replace(",", ".").replace("−", "-")) if c.strip() else None for c in cells]
+
+
+def test_numbered_columns_may_hold_their_own_names(tmp_path):
+    assert (
+        fm.evaluate("accuracy", "0", y_pred="1", data=written(tmp_path, "0,1\n0,1\n1,1\n"))["accuracy"] == 0.5
+    )

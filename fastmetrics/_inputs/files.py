@@ -146,6 +146,16 @@ class _Text:
             header = self.database.sql(f"FROM {_CSV.format(header='false')} LIMIT 1").fetchall()[0]
             self.names = [(name or own).strip() for name, own in zip(header, self.names, strict=True)]
 
+    def _unless_header(self) -> str:
+        """A condition that fails on a second header, which among labels would pass for a class."""
+        if all(name.isdigit() for name in self.names):
+            return ""
+        same = " AND ".join(
+            f"ltrim({_quoted(own)}, chr(65279)) = {_quoted(name, _STRING)}"
+            for own, name in zip(self._own_names, self.names, strict=True)
+        )
+        return f" AND if({same}, error('a row repeats the header; remove it, or rename a column.'), true)"
+
     def _json_query(self, roles: Mapping[str, Role]) -> str:
         """A row of text may be a string or a list of them, and any other list is of numbers."""
         types, selected = {}, []
@@ -168,13 +178,8 @@ class _Text:
             not_blank = " OR ".join(
                 f"trim({_quoted(name)}) <> ''" for name in dict.fromkeys(own + self._own_names)
             )
-            # Joined files repeat the header, whose first name may then have a BOM.
-            named = list(zip(self._own_names, self.names, strict=True))
-            not_header = " OR ".join(
-                f"{_quoted(column)} IS DISTINCT FROM {_quoted(name, _STRING)}"
-                for column, name in named[len(named) > 2 :]
-            )
-            query = f"SELECT {', '.join(map(_quoted, own))} FROM {self.source} WHERE ({not_blank}) AND ({not_header})"
+            query = f"SELECT {', '.join(map(_quoted, own))} FROM {self.source} WHERE ({not_blank})"
+            query += self._unless_header()
         return (batch.rename_columns(names) for batch in self.database.sql(query).to_arrow_reader(n_rows))
 
 
