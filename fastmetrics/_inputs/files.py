@@ -150,9 +150,11 @@ class _Text:
         """A condition that fails on a second header, which among labels would pass for a class."""
         if all(name.isdigit() for name in self.names):
             return ""
+        first, *others = map(_quoted, self._own_names)
+        # The first name may have a BOM, and is compared last because trimming that off is slow.
+        cells, names = [*others, f"ltrim({first}, chr(65279))"], [*self.names[1:], self.names[0]]
         same = " AND ".join(
-            f"ltrim({_quoted(own)}, chr(65279)) = {_quoted(name, _STRING)}"
-            for own, name in zip(self._own_names, self.names, strict=True)
+            f"{cell} = {_quoted(name, _STRING)}" for cell, name in zip(cells, names, strict=True)
         )
         return f" AND if({same}, error('a row repeats the header; remove it, or rename a column.'), true)"
 
