@@ -81,7 +81,6 @@ class Table(NamedTuple):
     def n_rows(self) -> int:
         return self.columns["y_true"].shape[0]
 
-    @property
     def n_bytes(self) -> int:
         held = (
             [c.codes, c.names] if isinstance(c, Encoded) else [c] if isinstance(c, np.ndarray) else [c.data]

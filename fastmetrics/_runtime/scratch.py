@@ -9,10 +9,12 @@ import re
 import tempfile
 import threading
 import weakref
+from collections.abc import Callable, Iterator
 from numbers import Real
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
+Item = TypeVar("Item")
 _UNKNOWN_MEMORY = 8 << 30
 
 
@@ -39,6 +41,22 @@ def bytes_of(limit: Any) -> int:
     if not isinstance(size, Real) or isinstance(size, bool) or not 1 <= float(size) < 2.0**63:
         raise ValueError(f"memory_limit must be a number of bytes or a size such as '512MB', not {limit!r}.")
     return int(float(size))
+
+
+def up_to(items: Iterator[Item], size: int, size_of: Callable[[Item], int]) -> list[Item]:
+    """The next items, until they pass `size` bytes."""
+    taken = []
+    for item in items:
+        taken.append(item)
+        if (size := size - size_of(item)) < 0:
+            break
+    return taken
+
+
+def in_lots(items: Iterator[Item], size: int, size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """All the items, about `size` bytes at a time."""
+    while some := up_to(items, size, size_of):
+        yield some
 
 
 class Stored:

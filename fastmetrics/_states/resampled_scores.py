@@ -4,35 +4,18 @@ import numpy as np
 
 from fastmetrics._kernels.resampling import sweep_replicates
 from fastmetrics._ordering.scores import SortedScores
-from fastmetrics._runtime.types import Array, lazy
+from fastmetrics._runtime.types import Array
+from fastmetrics._states.score_ranges import AreaTotals
 
 
-class SweptReplicates:
-    """What `SortedScores` tells of each segment, for a segment per original one and replicate."""
-
-    def __init__(
-        self,
-        marks: Array,
-        units: Array,
-        weight: Array | None,
-        offsets: Array,
-        counts: Array,
-        precisions: bool,
-    ) -> None:
-        out = np.zeros((len(offsets) - 1, 4, counts.shape[1]))
-        sweep_replicates(
-            marks, units, weight, offsets, counts, precisions, np.zeros((2, counts.shape[1])), out
-        )
-        self.negatives, self.positives, self._losses, self._precisions = (
-            out[:, i].reshape(-1) for i in range(4)
-        )
-
-    @lazy
-    def wins(self) -> Array:
-        return self.negatives * self.positives - self._losses
-
-    def precision_sums(self) -> Array:
-        return self._precisions
+def swept_replicates(
+    marks: Array, units: Array, weight: Array | None, offsets: Array, counts: Array, precisions: bool
+) -> AreaTotals:
+    """The totals of a segment for each original one and replicate."""
+    out = np.zeros((len(offsets) - 1, 4, counts.shape[1]))
+    sweep_replicates(marks, units, weight, offsets, counts, precisions, np.zeros((2, counts.shape[1])), out)
+    negatives, positives, losses, sums = (out[:, i].reshape(-1) for i in range(4))
+    return AreaTotals(negatives, positives, negatives * positives - losses, sums)
 
 
 def delong_terms(order: SortedScores, held: Array | None = None) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 from fastmetrics._ordering.grouping import group_by_part
 from fastmetrics._ordering.ranges import N_BUCKETS, RangePartition, sample_rows
 from fastmetrics._ordering.scores import SortedScores
-from fastmetrics._runtime.scratch import Scratch, Stored
+from fastmetrics._runtime.scratch import Scratch, Stored, in_lots
 from fastmetrics._runtime.types import Array, frozen
 from fastmetrics._states.kept import Chunk, chunk_bytes, join_chunks
 
@@ -111,7 +111,8 @@ def _ranges(
     """The chunks of one range after another, each range within `room` bytes, from high scores to low."""
     n_ranges = min(2 * size // room + 1, N_BUCKETS)
     scratch, piles = Scratch(), [_Pile([], [], []) for _ in range(n_ranges)]
-    for chunk in _gathered(read(), room // 2):
+    for some in in_lots(read(), room // 2, chunk_bytes):
+        chunk = join_chunks(tuple(some))
         for pile, piece in zip(piles, split_rows(chunk, sample, n_ranges), strict=True):
             if len(piece["score"]):
                 pile.stored.append(scratch.put(piece))
@@ -126,20 +127,6 @@ def _ranges(
             yield from _ranges(load, samples[0][0], sum(sizes), room)
         elif stored:
             yield list(load())
-
-
-def _gathered(chunks: Iterator[Chunk], size: int) -> Iterator[Chunk]:
-    """The same rows in chunks of about `size` bytes."""
-    waiting: list[Chunk] = []
-    held = 0
-    for chunk in chunks:
-        waiting.append(chunk)
-        held += chunk_bytes(chunk)
-        if held >= size:
-            yield join_chunks(tuple(waiting))
-            waiting, held = [], 0
-    if waiting:
-        yield join_chunks(tuple(waiting))
 
 
 def totals_by_range(

@@ -17,7 +17,7 @@ from fastmetrics._runtime.threads import materialise, over_blocks
 from fastmetrics._runtime.types import Array, Blockwise, Mapped, frozen
 from fastmetrics._states.base import Partial, proved, require_same_width
 from fastmetrics._states.kept import Chunk, KeepsRows, KeptRows, Spilled, chunk_bytes, join_chunks
-from fastmetrics._states.resampled_scores import SweptReplicates
+from fastmetrics._states.resampled_scores import swept_replicates
 from fastmetrics._states.resampling import Resampler, Units, one_at_a_time
 from fastmetrics._states.score_ranges import joint_sample, score_sample, totals_by_range
 
@@ -181,7 +181,7 @@ class ScoreOrder(KeepsRows):
         marks, offsets = order.tie_marks(), order.offsets
 
         def replicates(counts: Array) -> Curves:
-            swept = SweptReplicates(marks, codes, weight, offsets, counts, self.reads == "precisions")
+            swept = swept_replicates(marks, codes, weight, offsets, counts, self.reads == "precisions")
             return replace(curves, order=swept, n_parts=curves.n_parts * counts.shape[1])
 
         return Resampler(replicates, 8 * len(offsets))

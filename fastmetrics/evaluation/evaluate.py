@@ -96,10 +96,10 @@ def run(job: Job, given: dict[str, Any], by: Any, data: Any, nan_policy: str, me
     if memory_limit is None or isinstance(given["query"], Queries):
         return job.in_memory(table)
     budget, table = Budget(memory_limit), table.checked()
-    step = max(table.n_rows * budget.room // max(4 * table.n_bytes, 1), 1)
-    pieces = (table.take(slice(start, start + step)) for start in range(0, table.n_rows, step))
-    if table.n_bytes <= budget.room:
+    if (size := table.n_bytes()) <= budget.room:
         return job.in_memory(table)
+    step = max(table.n_rows * budget.room // (4 * size), 1)
+    pieces = (table.take(slice(start, start + step)) for start in range(0, table.n_rows, step))
     try:
         result = scan(job, pieces, budget, has_queries=given["query"] is not None, on_reorder=lambda: None)
     except ValueError as error:

@@ -146,9 +146,15 @@ class _Begun(NamedTuple):
     outcome: Progress | Table
 
 
+def _with_greater_positive(plan: Plan, classes: Array | None) -> Plan:
+    if classes is None or is_standard(classes.tolist()):
+        return plan
+    return Plan(plan.specs, plan.labels, classes.tolist()[-1], **plan.rules)
+
+
 def _summarised(plan: Plan, greater_is_positive: bool, table: Table, classes: Array | None) -> Progress:
-    if greater_is_positive and classes is not None and not is_standard(classes.tolist()):
-        plan = Plan(plan.specs, plan.labels, classes.tolist()[-1], **plan.rules)
+    if greater_is_positive:
+        plan = _with_greater_positive(plan, classes)
     return of_batch(plan, assemble(plan, table), Progress(true_labels=classes))
 
 
@@ -190,9 +196,7 @@ def _without_rows(plan: Plan, progress: Progress) -> Progress:
 
 def _merge(plan: Plan, greater_is_positive: bool, *several: Progress) -> Progress:
     if greater_is_positive:
-        classes = _all_classes(*(progress.true_labels for progress in several))
-        if classes is not None and not is_standard(classes.tolist()):
-            plan = Plan(plan.specs, plan.labels, classes.tolist()[-1], **plan.rules)
+        plan = _with_greater_positive(plan, _all_classes(*(progress.true_labels for progress in several)))
     return functools.reduce(functools.partial(merged, plan), several)
 
 

@@ -10,12 +10,12 @@ from fastmetrics._inputs.files import Piece, list_files, read_pieces
 from fastmetrics._inputs.table import Table
 from fastmetrics._inputs.text_columns import Role, TextColumns
 from fastmetrics._runtime.progress_bar import progress_bar
-from fastmetrics._runtime.scratch import Budget
+from fastmetrics._runtime.scratch import Budget, up_to
 from fastmetrics._runtime.threads import get_num_threads
 from fastmetrics.evaluation.plan import Plan
 from fastmetrics.evaluation.prepare import column_references, gather
 from fastmetrics.evaluation.result import Result
-from fastmetrics.evaluation.scan import Job, scan, up_to
+from fastmetrics.evaluation.scan import Job, scan
 
 Outcome = TypeVar("Outcome")
 _PIECE_ROWS = 1 << 20
@@ -114,10 +114,10 @@ class Source:
         """Give all the rows to `consume` at once."""
 
         def joined(tables: Iterator[Table]) -> Outcome:
-            held = up_to(map(Table.checked, tables), self._budget.room)
+            held = up_to(map(Table.checked, tables), self._budget.room, Table.n_bytes)
             if not held:
                 raise ValueError("There are no rows to score.")
-            if sum(table.n_bytes for table in held) > self._budget.room:
+            if sum(map(Table.n_bytes, held)) > self._budget.room:
                 raise ValueError(f"{purpose} needs all the rows in memory; raise memory_limit.")
             return consume(Table.joined(held))
 

@@ -11,7 +11,7 @@ from fastmetrics._inputs import names as naming
 from fastmetrics._inputs.batch import Batch
 from fastmetrics._inputs.table import Table, id_shares
 from fastmetrics._runtime.problems import collecting
-from fastmetrics._runtime.scratch import Budget, Stored
+from fastmetrics._runtime.scratch import Budget, Stored, in_lots, up_to
 from fastmetrics._runtime.types import Array
 from fastmetrics.evaluation.baseline import baseline_values
 from fastmetrics.evaluation.intervals import Interval, IntervalRequest, intervals
@@ -59,7 +59,7 @@ class _Sample:
     def _keep(self, table: Table, shares: Array) -> None:
         rows = np.flatnonzero(shares < self.rate)
         self.kept.append((table.take(rows, compact=True), shares[rows].astype(np.float32)))
-        self.size += self.kept[-1][0].n_bytes
+        self.size += self.kept[-1][0].n_bytes()
 
     def add(self, table: Table) -> None:
         if not table.n_rows:
@@ -110,26 +110,11 @@ def _add_scaled_intervals(job: Job, table: Table, rate: float, result: Result, s
 def _whole_queries(tables: Iterator[Table], budget: Budget) -> Iterator[Table]:
     """The same rows, after a trip to disk that brings each query's together."""
     piles: list[list[Stored]] = [[] for _ in range(_N_PILES)]
-    for some in _gathered(tables, budget.room):
+    for some in in_lots(tables, budget.room, Table.n_bytes):
         for pile, piece in zip(piles, Table.joined(some).by_query(_N_PILES), strict=True):
             pile.append(budget.scratch.put(piece))
     joined = (Table.joined([piece.load() for piece in pile]) for pile in piles)
-    return map(Table.joined, _gathered(joined, budget.room // 2))
-
-
-def _gathered(tables: Iterator[Table], size: int) -> Iterator[list[Table]]:
-    while some := up_to(tables, size):
-        yield some
-
-
-def up_to(tables: Iterator[Table], size: int) -> list[Table]:
-    """The next tables, until they pass `size` bytes."""
-    taken = []
-    for table in tables:
-        taken.append(table)
-        if (size := size - table.n_bytes) < 0:
-            break
-    return taken
+    return map(Table.joined, in_lots(joined, budget.room // 2, Table.n_bytes))
 
 
 def _draining(tables: list[Table]) -> Iterator[Table]:
@@ -144,8 +129,8 @@ def scan(
     plan, sample = job.plan, _Sample(budget.room)
     if has_queries or job.revisits_rows:
         tables = map(Table.checked, tables)
-        held = up_to(tables, budget.room)
-        if held and sum(table.n_bytes for table in held) <= budget.room:
+        held = up_to(tables, budget.room, Table.n_bytes)
+        if held and sum(map(Table.n_bytes, held)) <= budget.room:
             if len(held) > 1:
                 on_reorder()
             return job.in_memory(Table.joined(list(_draining(held))))
