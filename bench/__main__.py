@@ -24,6 +24,7 @@ from tests import calibration
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
 ALL_SECTIONS = {**SECTIONS, "Start-up": STARTUP}
+TINY_SECONDS = 15e-6
 
 
 def duration(seconds):
@@ -54,19 +55,29 @@ def rows(timing):
         )
         yield [*first, peer.name, duration(seconds), times(ratio), goal]
         first = ["", ""]
+    if timing.reading is not None:
+        yield [*first, "reading alone", duration(timing.reading), times(timing.reading / timing.seconds), ""]
 
 
 def table(header, body):
     return "\n".join("| " + " | ".join(row) + " |" for row in [header, ["---"] * len(header), *body])
 
 
+def grid_cell(timing, ratio):
+    """A ratio under 2x is marked with its excuse, or made bold if it has none."""
+    if ratio >= 2:
+        return times(ratio)
+    if timing.reading is not None and timing.seconds <= 1.5 * timing.reading:
+        return f"{times(ratio)} †"
+    return f"{times(ratio)} ‡" if ratio * timing.seconds < TINY_SECONDS else f"**{times(ratio)}**"
+
+
 def grid(timings):
     """Each job's ratio to its fastest peer in its cell, and each column's least ratio and geometric mean."""
     ratios = {t.job.cell: min(seconds for _, seconds in t.peers) / t.seconds for t in timings}
+    cells = {t.job.cell: grid_cell(t, ratios[t.job.cell]) for t in timings}
     names, headings = (list(dict.fromkeys(axis)) for axis in zip(*ratios, strict=True))
-    body = [
-        [name, *(times(ratios[name, h]) if (name, h) in ratios else "" for h in headings)] for name in names
-    ]
+    body = [[name, *(cells.get((name, heading), "") for heading in headings)] for name in names]
     for title, reduce in (("**least**", min), ("**geometric mean**", statistics.geometric_mean)):
         body.append(
             [title, *(times(reduce([r for (_, h), r in ratios.items() if h == one])) for one in headings)]

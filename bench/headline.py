@@ -17,7 +17,8 @@ def headline(timings):
     """For each job: its name, our seconds, scikit-learn's, and the other library's name and seconds."""
     by_name = {timing.job.name: timing for timing in timings}
     for name in JOBS:
-        (_, sklearn), (other, seconds), *_ = by_name[name].peers
+        (_, sklearn), *others = (pair for pair in by_name[name].peers if pair[0].name != "one thread")
+        other, seconds = min(others, key=lambda pair: pair[1])
         yield name, by_name[name].seconds, sklearn, other.name, seconds
 
 

@@ -24,6 +24,7 @@ class Timing(NamedTuple):
     peers: list[tuple[Peer, float]]
     bytes_per_row: float | None = None
     answer: object = None
+    reading: float | None = None
 
 
 def once(run, data):
@@ -56,12 +57,18 @@ def race(job):
         if seconds < SECONDS_PER_PEER or len(sys.modules) > modules:
             seconds = once(peer.run, prepared)[1]
         contestants.append((peer.run, prepared, [seconds]))
+    if job.read is not None:
+        job.read(data)
+        contestants.append((job.read, data, [once(job.read, data)[1]]))
     for _ in range(ROUNDS - 1):
         for run, given, times in contestants:
             if sum(times) < SECONDS_PER_PEER:
                 times.append(sample(run, given, min(times)))
     ours, *theirs = (statistics.median(times) for _, _, times in contestants)
-    return Timing(job, ours, list(zip(job.peers, theirs, strict=True)), extra_memory(job, data), answer)
+    reading = None if job.read is None else theirs.pop()
+    return Timing(
+        job, ours, list(zip(job.peers, theirs, strict=True)), extra_memory(job, data), answer, reading
+    )
 
 
 def extra_memory(job, data):

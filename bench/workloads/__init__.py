@@ -3,10 +3,11 @@
 from bench.workloads.files import FILES
 from bench.workloads.functions import COLUMNS, FUNCTIONS
 from bench.workloads.headline import AWKWARD, HEADLINE
+from bench.workloads.interfaces import INTERFACES
 from bench.workloads.ranking import RANKING
 from bench.workloads.statistics import STATISTICS
 from bench.workloads.text import TEXT
-from bench.workloads.untuned import INTERFACES, UNTUNED
+from bench.workloads.untuned import UNTUNED
 
 SECTIONS = {
     "Headline jobs": HEADLINE,

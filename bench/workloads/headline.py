@@ -3,7 +3,7 @@
 import numpy as np
 
 import fastmetrics as fm
-from bench.workloads.table import Job, Peer, Rows, library
+from bench.workloads.table import Job, Peer, Rows, collected, library, polars_peers
 
 
 def sklearn(name, *columns, target=None, tolerance=1e-9, **options):
@@ -30,12 +30,13 @@ def scors(name, target, weighted=False, tolerance=1e-9):
     )
 
 
-def polars_ds(name, *columns, target):
-    return Peer(
+def polars_ds(name, *columns, target=None, tolerance=1e-9):
+    return polars_peers(
         "polars-ds",
-        lambda frame: frame.select(getattr(library("polars_ds"), name)(*columns)).item(),
-        target,
+        lambda frame: collected(frame.select(getattr(library("polars_ds"), name)(*columns))).item(),
         lambda rows: rows.polars(*columns),
+        target,
+        tolerance,
     )
 
 
@@ -86,12 +87,8 @@ def bincount_f1(rows):
 
 
 def polars_fold_aucs(frame):
-    return (
-        frame.group_by("fold")
-        .agg(library("polars_ds").query_roc_auc("y", "score"))
-        .sort("fold")[:, 1]
-        .to_numpy()
-    )
+    areas = frame.group_by("fold").agg(library("polars_ds").query_roc_auc("y", "score")).sort("fold")
+    return collected(areas)[:, 1].to_numpy()
 
 
 def one_thread(run):
@@ -158,7 +155,7 @@ HEADLINE = [
         "log loss",
         Rows,
         lambda rows: fm.log_loss(rows.y, rows.score),
-        (sklearn("log_loss", "y", "score"), polars_ds("query_log_loss", "y", "score", target=10)),
+        (sklearn("log_loss", "y", "score"), *polars_ds("query_log_loss", "y", "score", target=10)),
         1,
     ),
     Job(
@@ -167,7 +164,7 @@ HEADLINE = [
         lambda rows: fm.mean_squared_error(rows.target, rows.forecast),
         (
             sklearn("mean_squared_error", "target", "forecast"),
-            polars_ds("query_l2", "target", "forecast", target=3),
+            *polars_ds("query_l2", "target", "forecast", target=3),
         ),
         1,
     ),
@@ -205,7 +202,7 @@ HEADLINE = [
         "AUC of 10 folds",
         Rows,
         lambda rows: fm.score_folds("roc_auc", rows.y, y_score=rows.score, folds=rows.fold).scores["roc_auc"],
-        (Peer("polars-ds", polars_fold_aucs, 10, lambda rows: rows.polars("y", "score", "fold"), 1e-6),),
+        polars_peers("polars-ds", polars_fold_aucs, lambda rows: rows.polars("y", "score", "fold"), 10, 1e-6),
     ),
     Job("ROC AUC, 100 rows", small, auc, (sklearn("roc_auc_score", "y", "score", target=25),)),
     Job(

@@ -8,7 +8,7 @@ import numpy as np
 
 import fastmetrics as fm
 from bench.workloads.headline import ndcg, xgboost
-from bench.workloads.table import Job, Peer, Rows, library
+from bench.workloads.table import Job, Peer, Rows, collected, library, polars_peers
 
 SIX = ["ndcg@10", "precision@10", "recall@10", "hit_rate@10", "mrr@10", "map@10"]
 
@@ -34,11 +34,8 @@ def polars_user_auc(frame):
         ranks=(pl.col("score").rank() * y).sum(), positives=y.sum(), rows=pl.len()
     )
     areas = (pl.col("ranks") - positives * (positives + 1) / 2) / (positives * negatives)
-    return (
-        users.filter(positives * negatives > 0)
-        .select((areas * pl.col("rows")).sum() / pl.col("rows").sum())
-        .item()
-    )
+    mean = (areas * pl.col("rows")).sum() / pl.col("rows").sum()
+    return collected(users.filter(positives * negatives > 0).select(mean)).item()
 
 
 def shape_job(title, metric="ndcg@10", **columns):
@@ -119,7 +116,7 @@ RANKING = [
         "AUC per user, 100k users, shuffled",
         shuffled,
         lambda rows: fm.grouped_roc_auc_score(rows.y, rows.score, query=rows.query),
-        (Peer("Polars", polars_user_auc, 5, lambda rows: rows.polars("y", "score", "query")),),
+        polars_peers("Polars", polars_user_auc, lambda rows: rows.polars("y", "score", "query"), 5),
     ),
     shape_job("2 items a query", query=lambda rows: np.arange(rows.n) // 2),
     shape_job("1M items a query", query=lambda rows: np.arange(rows.n) // 10**6),

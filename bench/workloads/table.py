@@ -1,6 +1,8 @@
 """What a workload is, and the generated rows that most of them use."""
 
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
@@ -32,7 +34,10 @@ class Peer:
 
 @dataclass(frozen=True)
 class Job:
-    """`cell` is its row and column, for a section that is shown as a grid of ratios."""
+    """`cell` is its row and column, for a section that is shown as a grid of ratios.
+
+    `read` does no more than read the job's input.
+    """
 
     name: str
     data: Callable[[], Any]
@@ -40,6 +45,21 @@ class Job:
     peers: tuple[Peer, ...] = ()
     bytes_per_row: float | None = None
     cell: tuple[str, str] | None = None
+    read: Callable[[Any], Any] | None = None
+
+
+def reading(columns_of):
+    """One pass over some arrays, on all cores if they are long."""
+
+    def read(data):
+        columns = [getattr(column, "codes", column) for column in columns_of(data)]
+        if len(columns[0]) < 10**6:
+            return [column.max() for column in columns]
+        pieces = [piece for column in columns for piece in np.array_split(column, os.cpu_count())]
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return list(pool.map(np.max, pieces))
+
+    return read
 
 
 class Timed(list):
@@ -150,3 +170,15 @@ class Rows:
 
     def polars(self, *names):
         return library("polars").DataFrame({name: getattr(self, name) for name in names})
+
+
+def collected(frame):
+    return frame.collect() if hasattr(frame, "collect") else frame
+
+
+def polars_peers(name, run, prepare, target=None, tolerance=1e-9):
+    """A query on a frame and on a lazy frame. Their engines differ, and either can be the faster."""
+    return (
+        Peer(name, run, target, prepare, tolerance),
+        Peer(f"{name}, lazy", run, target, lambda data: prepare(data).lazy(), tolerance),
+    )

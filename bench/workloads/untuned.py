@@ -1,14 +1,10 @@
-"""Other dtypes, layouts and shapes, and every interface, each against the fastest of several peers."""
-
-import functools
-from pathlib import Path
+"""Other dtypes, layouts and shapes, each against the fastest of several peers."""
 
 import numpy as np
 
 import fastmetrics as fm
 from bench.workloads.headline import polars_ds, scors, sklearn
-from bench.workloads.ranking import scratch
-from bench.workloads.table import Job, Peer, Rows, library
+from bench.workloads.table import Job, Peer, Rows, collected, library, polars_peers, reading
 
 SIZES = {"100": 100, "100k": 100_000, "10M": 10_000_000, "100M": 100_000_000}
 
@@ -39,7 +35,7 @@ def auc(weighted=False):
     def run(rows):
         return fm.roc_auc_score(rows.y, rows.score, sample_weight=rows.weight if weighted else None)
 
-    return run, (scors("roc_auc", None, weighted, 1e-5),)
+    return run, (scors("roc_auc", None, weighted, 1e-5),), ["y", "score", *["weight"] * weighted]
 
 
 def f1(weighted=False):
@@ -47,46 +43,41 @@ def f1(weighted=False):
         weight = rows.weight if weighted else None
         return fm.f1_score(rows.classes, rows.predicted_classes, average="macro", sample_weight=weight)
 
-    return run, (Peer("np.bincount", lambda rows: bincount_f1(rows, rows.weight if weighted else None)),)
-
-
-def loosely(peer):
-    return Peer(peer.name, peer.run, prepare=peer.prepare, tolerance=1e-2)
+    peer = Peer("np.bincount", lambda rows: bincount_f1(rows, rows.weight if weighted else None))
+    return run, (peer,), ["classes", "predicted_classes", *["weight"] * weighted]
 
 
 MSE = (
     lambda rows: fm.mean_squared_error(rows.target, rows.forecast),
-    tuple(
-        map(
-            loosely,
-            (
-                sklearn("mean_squared_error", "target", "forecast"),
-                polars_ds("query_l2", "target", "forecast", target=None),
-            ),
-        )
+    (
+        sklearn("mean_squared_error", "target", "forecast", tolerance=1e-2),
+        *polars_ds("query_l2", "target", "forecast", tolerance=1e-2),
     ),
+    ["target", "forecast"],
 )
 LOG_LOSS = (
     lambda rows: fm.log_loss(rows.y, rows.score),
-    (loosely(polars_ds("query_log_loss", "y", "score", target=None)),),
+    polars_ds("query_log_loss", "y", "score", tolerance=1e-2),
+    ["y", "score"],
 )
 
 
+def by_group(expression):
+    def run(frame):
+        values = frame.group_by("group").agg(value=expression(library("polars"))).sort("group")
+        return collected(values)["value"].to_numpy()
+
+    return run
+
+
 def grouped(name, prediction, expression):
-    def theirs(frame):
-        return (
-            frame.group_by("group").agg(value=expression(library("polars"))).sort("group")["value"].to_numpy()
-        )
-
     def ours(rows):
-        return fm.evaluate(name, rows.y, y_pred=getattr(rows, prediction), y_score=rows.score, by=rows.group)[
-            name
-        ]
+        outputs = {"y_pred": getattr(rows, prediction), "y_score": rows.score}
+        return fm.evaluate(name, rows.y, **outputs, by=rows.group)[name]
 
-    def frame(rows):
-        return rows.polars(*{"y", "score", prediction, "group"})
-
-    return ours, (Peer("Polars", theirs, prepare=frame, tolerance=1e-6),)
+    columns = ["y", prediction, "group"]
+    peers = polars_peers("Polars", by_group(expression), lambda rows: rows.polars(*columns), tolerance=1e-6)
+    return ours, peers, columns
 
 
 def rank_auc(pl):
@@ -142,116 +133,14 @@ INPUTS = {
     },
 }
 UNTUNED = [
-    Job(f"{title}, {size} rows", lambda n=n, c=columns: Rows(n, **c), run, peers, cell=(title, size))
-    for title, ((run, peers), columns) in INPUTS.items()
-    for size, n in SIZES.items()
-]
-
-
-class Replay:
-    """A fitted classifier whose scores are its input."""
-
-    classes_ = np.array([0, 1])
-
-    def __sklearn_tags__(self):
-        return library("sklearn.dummy").DummyClassifier().__sklearn_tags__()
-
-    def decision_function(self, score):
-        return score
-
-
-def streamed(rows):
-    stream = fm.Evaluator("roc_auc")
-    for y, score in zip(np.array_split(rows.y, 10), np.array_split(rows.score, 10), strict=True):
-        stream.update(y, y_score=score)
-    return stream.result()["roc_auc"]
-
-
-def patched(_):
-    fm.patch_sklearn()
-    try:
-        return library("sklearn.metrics").roc_auc_score
-    finally:
-        fm.unpatch_sklearn()
-
-
-@functools.cache
-def parquet(n):
-    path = Path(scratch().name, f"interface{n}.parquet")
-    Rows(n).polars("y", "score").write_parquet(path)
-    return path
-
-
-def command_line(rows):
-    commands = library("fastmetrics.cli.commands")
-    arguments = ["evaluate", str(parquet(rows.n)), "--true", "y", "--score", "score", "--metrics", "roc_auc"]
-    return float(
-        commands.run_evaluate(library("fastmetrics.cli.main").parser().parse_args(arguments)).split()[-1]
-    )
-
-
-def on_dask(rows):
-    return [
-        library("dask.array").from_array(column, max(rows.n // 8, 100), name=False)
-        for column in (rows.y, rows.score)
-    ]
-
-
-def polars_file(rows):
-    return (
-        library("polars")
-        .scan_parquet(parquet(rows.n))
-        .select(library("polars_ds").query_roc_auc("y", "score"))
-        .collect()
-        .item()
-    )
-
-
-SCORS, FILE = auc()[1], (Peer("Polars + polars-ds", polars_file, tolerance=1e-5),)
-SCORER = Peer(
-    "scikit-learn",
-    lambda rows: library("sklearn.metrics").get_scorer("roc_auc")(Replay(), rows.score, rows.y),
-)
-GATHERED = Peer(
-    "compute, then scors",
-    lambda rows: SCORS[0].run([*prepared(library("dask").compute(*on_dask(rows))), None]),
-)
-
-
-def prepared(columns):
-    return columns[0].astype(np.uint8), columns[1]
-
-
-DOORS = {
-    "function": auc(),
-    "evaluate": (lambda rows: fm.evaluate("roc_auc", rows.y, y_score=rows.score)["roc_auc"], SCORS),
-    "Evaluator, 10 batches": (streamed, SCORS),
-    "score_folds": (
-        lambda rows: fm.score_folds("roc_auc", rows.y, y_score=rows.score, folds=rows.group).scores[
-            "roc_auc"
-        ],
-        GROUPED["ROC AUC"][1],
-    ),
-    "scorer": (lambda rows: fm.get_scorer("roc_auc")(Replay(), rows.score, rows.y), (SCORER,)),
-    "patched scikit-learn": (
-        lambda rows: rows.patched(rows.y, rows.score),
-        (sklearn("roc_auc_score", "y", "score"),),
-    ),
-    "Parquet file": (
-        lambda rows: fm.evaluate("roc_auc", "y", y_score="score", data=parquet(rows.n))["roc_auc"],
-        FILE,
-    ),
-    "command line, less start-up": (command_line, FILE),
-    "Dask arrays": (lambda rows: fm.roc_auc_score(*on_dask(rows)), (GATHERED,)),
-}
-INTERFACES = [
     Job(
-        f"{door}, {size} rows",
-        lambda n=n: Rows(n, patched=patched, **groups(5)),
+        f"{title}, {size} rows",
+        lambda n=n, c=columns: Rows(n, **c),
         run,
         peers,
-        cell=(door, size),
+        cell=(title, size),
+        read=reading(lambda rows, names=names: [getattr(rows, name) for name in names]),
     )
-    for door, (run, peers) in DOORS.items()
+    for title, ((run, peers, names), columns) in INPUTS.items()
     for size, n in SIZES.items()
 ]
