@@ -1,5 +1,7 @@
 """The same values give the same answer in every container, and nulls are refused or dropped."""
 
+import functools
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -11,6 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastmetrics as fm
 from fastmetrics._inputs.containers import read
+from fastmetrics._runtime.chunks import Chunks
+from tests.cases import ALL_CASES, columns, spec
 
 
 def chunked(values):
@@ -138,3 +142,75 @@ def test_column_names_and_several_keys(frame):
     assert result.to_polars().columns == ["land", "year", "mean_absolute_error"]
     with pytest.raises(ValueError, match="'q' is not a column"):
         fm.evaluate("r2", "y", y_pred="q", data=data)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("form", ["binary", "queries", "real"])
+def test_every_metric_reads_chunks_in_place(form, monkeypatch):
+    monkeypatch.setattr("fastmetrics._runtime.chunks._MIN_ROWS", 0)
+    monkeypatch.setattr("fastmetrics._runtime.chunks._MIN_CHUNK", 0)
+    given = columns(form, 6000)
+    cut = {name: pa.chunked_array(np.split(column, [0, 7, 7, 4100])) for name, column in given.items()}
+    assert isinstance(read(cut["y_true"], "y_true", chunks=True), Chunks)
+    for metric in (spec(name) for name, its_form in ALL_CASES if its_form == form):
+        for more in ({"baseline": True}, {"by": np.arange(6000) // 600 % 3}):
+            found, expected = (fm.evaluate(metric, **rows, **more) for rows in (cut, given))
+            assert_allclose(found[metric], expected[metric], rtol=1e-12, err_msg=metric.name)
+            assert found.baseline.keys() == expected.baseline.keys()
+        stream = fm.Evaluator(metric).update(**cut)
+        assert_allclose(stream.result()[metric], fm.evaluate(metric, **given)[metric], rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "wrap", [pa.chunked_array, lambda some: pl.concat(map(pl.Series, some), rechunk=False)]
+)
+def test_functions_on_long_chunks(wrap):
+    rng = np.random.default_rng(0)
+    y, score = rng.integers(0, 2, 400_000), rng.random(400_000).round(3)
+
+    def cut(column, edges=(50_000, 333_333)):
+        return wrap(np.split(column, edges))
+
+    for function in (
+        fm.log_loss,
+        fm.r2_score,
+        fm.mean_absolute_error,
+        fm.median_absolute_error,
+        fm.roc_auc_score,
+    ):
+        assert_allclose(function(cut(y), cut(score, [200_001])), function(y, score), rtol=1e-12)
+        broken = np.where(np.arange(400_000) == 333_334, np.nan, score)
+        with pytest.raises(ValueError, match="NaN at row 333334"):
+            function(cut(y), cut(broken))
+    for function in (
+        fm.roc_curve,
+        fm.calibration_table,
+        functools.partial(fm.calibration_table, strategy="quantile"),
+    ):
+        assert_allclose(function(cut(y), cut(score)), function(y, score))
+    assert_allclose(
+        *(fm.metric_at_thresholds(*pair, fm.f1_score) for pair in ((cut(y), cut(score)), (y, score)))
+    )
+    for dtype in (np.int8, np.uint16, np.int64, np.float32):
+        true, pred = rng.integers(0, 5, (2, 400_000)).astype(dtype)
+        assert_array_equal(fm.confusion_matrix(cut(true), cut(pred)), sk.confusion_matrix(true, pred))
+        assert fm.rand_score(cut(true), cut(pred)) == fm.rand_score(true, pred)
+
+
+@pytest.mark.parametrize("odd", ["", "é", "a\0", "x" * 300])
+def test_many_category_names(odd):
+    names = [*(f"class {i}" for i in range(100)), odd, "a"]
+    true, pred = np.random.default_rng(0).integers(0, len(names), (2, 3000))
+    ranks = np.argsort(sorted(range(len(names)), key=names.__getitem__))
+    for wrap in (
+        lambda c: pd.Categorical.from_codes(c, names),
+        lambda c: pa.DictionaryArray.from_arrays(c, names),
+    ):
+        result = fm.evaluate("confusion_matrix", wrap(true), y_pred=wrap(pred))
+        assert result.labels.tolist() == sorted(names)
+        assert_array_equal(result["confusion_matrix"], sk.confusion_matrix(ranks[true], ranks[pred]))
+
+
+def test_both_zeros_are_one_key_of_a_dictionary():
+    keys = pa.array([0.0, -0.0, 1.0]).dictionary_encode()
+    assert fm.evaluate("accuracy", [1, 1, 1], y_pred=[1, 0, 1], by=keys)["accuracy"].tolist() == [0.5, 1]

@@ -1,5 +1,7 @@
 """The paths that only large inputs take, against NumPy and exact arithmetic."""
 
+import math
+
 import numpy as np
 import pytest
 import sklearn.metrics as sk
@@ -228,3 +230,52 @@ def test_results_do_not_depend_on_the_thread_count():
             with fm.num_threads(threads):
                 results.append(np.array(list(fm.evaluate(names, y, by=by, **given).values())).tobytes())
         assert len(set(results)) == 1
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("n_parts", [2, 16, 17, 256, 257])
+@pytest.mark.parametrize("decimals", [0, 1, 9])
+def test_interleaved_parts_are_sorted_apart(decimals, n_parts, weighted):
+    rng = np.random.default_rng(0)
+    y, part = rng.integers(0, 2, 300_000), rng.integers(0, n_parts, 300_000)
+    score, weight = (y + rng.normal(size=len(y)) * (1 + part % 3)).round(decimals), rng.random(len(y))
+    names = ["roc_auc", "average_precision"]
+    found = fm.evaluate(names, y, y_score=score, by=part, sample_weight=weight if weighted else None)
+    for name, theirs in zip(names, (sk.roc_auc_score, sk.average_precision_score), strict=True):
+        for chosen in (0, n_parts - 1):
+            rows = part == chosen
+            expected = theirs(y[rows], score[rows], sample_weight=weight[rows] if weighted else None)
+            assert found[name][chosen] == approx(expected, rel=1e-11)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("error", [1, 1e-2, 1e-10])
+def test_log_loss_by_products_is_as_exact_as_by_logarithms(error, dtype):
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, 20_011)
+    p = np.abs(y - error * rng.random(len(y))).astype(dtype)
+    p[:40] = 1 - y[:40] if error == 1 else y[:40]
+    epsilon = float(np.finfo(dtype).eps)
+    own = np.clip(np.where(y, p.astype(float), 1 - p.astype(float)), epsilon, 1 - epsilon)
+    assert fm.log_loss(y, p) == approx(-math.fsum(np.log(own)) / len(y), rel=1e-13, abs=0)
+    for row in (5, len(y) - 1):
+        with pytest.raises(ValueError, match=f"At row {row}"):
+            fm.log_loss(y, np.where(np.arange(len(y)) == row, 1.5, p))
+
+
+@pytest.mark.parametrize("length", [1, 2, 3, 15, 16, 17, 31, 32, 33, 200])
+@pytest.mark.parametrize("n_grades", [2, 5, 32])
+def test_ndcg_of_every_list_length(length, n_grades):
+    rng = np.random.default_rng(0)
+    grades, scores = rng.integers(0, n_grades, (50, length)), rng.random((50, length)).round(2)
+    query, padding = np.arange(50).repeat(length), ((0, 0), (0, 1))
+    for k in (1, 10, 20, None):
+        expected = sk.ndcg_score(np.pad(grades, padding), np.pad(scores, padding, constant_values=-1), k=k)
+        assert fm.grouped_ndcg_score(grades.ravel(), scores.ravel(), query=query, k=k) == approx(
+            expected, rel=1e-12
+        )
+    for row in (0, 25 * length, 50 * length - 1):
+        with pytest.raises(ValueError, match=f"NaN at row {row}"):
+            fm.grouped_ndcg_score(
+                grades.ravel(), np.where(np.arange(50 * length) == row, np.nan, 0.5), query=query
+            )

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmetrics._inputs import names as naming
 from fastmetrics._inputs.binary import STANDARD, Rule
-from fastmetrics._inputs.containers import Column, Repeats, is_sparse, read
+from fastmetrics._inputs.containers import Column, Repeats, is_sparse, read, require_length
 from fastmetrics._inputs.indicators import Indicators, is_matrix
 from fastmetrics._inputs.labels import Codes, Labels
 from fastmetrics._inputs.numbers import FLOAT64, as_dtype, flat, numeric, refuse_non_finite
@@ -86,10 +86,10 @@ class Batch:
         names: Names = USUAL_NAMES,
     ) -> None:
         self.names, self.positive, self.labels = names, positive, labels
-        self.true = read(y_true, names.true)
+        self.true = read(y_true, names.true, chunks=True)
         self.n_rows: int = self.true.shape[0]
-        self.pred: Column = None if y_pred is None else self.aligned(y_pred, names.pred)
-        self.score: Column = None if y_score is None else self.aligned(y_score, names.score)
+        self.pred: Column = None if y_pred is None else self.aligned(y_pred, names.pred, chunks=True)
+        self.score: Column = None if y_score is None else self.aligned(y_score, names.score, chunks=True)
         self.weight: Array | None = None
         if weight is not None:
             self.set_weight(weight)
@@ -101,11 +101,10 @@ class Batch:
             raise ValueError(f"{name} must have one dimension, but its shape is {values.shape}.")
         self.weight = flat(values, name)
 
-    def aligned(self, value: ArrayLike, name: str) -> Column:
+    def aligned(self, value: ArrayLike, name: str, *, chunks: bool = False) -> Column:
         """Read another column, which must be as long as `y_true`."""
-        column = read(value, name)
-        if column.shape[0] != self.n_rows:
-            raise ValueError(f"{name} has {column.shape[0]} rows, but {self.names.true} has {self.n_rows}.")
+        column = read(value, name, chunks=chunks)
+        require_length(column, name, self.n_rows, self.names.true)
         return column
 
     def require_rows(self) -> None:
@@ -198,7 +197,7 @@ class Batch:
     @lazy
     def scores(self) -> Array:
         """The scores: one per row, or a matrix of two or more columns."""
-        scores = numeric(self.score, self.names.score)
+        scores = numeric(self.score, self.names.score, chunks=True)
         return scores[:, 0] if scores.ndim == 2 and scores.shape[1] == 1 else scores
 
     @lazy
@@ -245,7 +244,8 @@ class Batch:
     @lazy
     def targets(self) -> tuple[Array, Array]:
         """The true and predicted values of a regression, both 1-D or both matrices."""
-        true, pred = numeric(self.true, self.names.true), numeric(self.pred, self.names.pred)
+        true = numeric(self.true, self.names.true, chunks=True)
+        pred = numeric(self.pred, self.names.pred, chunks=True)
         if true.ndim + pred.ndim > 2:
             true, pred = (x[:, 0] if x.shape[1:] == (1,) else x for x in (true, pred))
             if true.shape != pred.shape:

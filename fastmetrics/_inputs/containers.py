@@ -9,14 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._inputs.names import from_objects
+from fastmetrics._inputs.arrow_buffers import numbers_in, texts_in
+from fastmetrics._inputs.names import from_objects, from_texts
 from fastmetrics._inputs.strings import Encoded, encode_fixed_width, encode_object_array, encode_objects
 from fastmetrics._ordering.texts import Texts
+from fastmetrics._runtime.chunks import Chunks, joined
 from fastmetrics._runtime.problems import invalid_parameter
-from fastmetrics._runtime.threads import blocks, concatenate, run_all
+from fastmetrics._runtime.threads import blocks, run_all
 from fastmetrics._runtime.types import Array, ArrayLike, frozen
 
-# An ndarray, an `Encoded` column or a SciPy CSR array.
+# An ndarray, an `Encoded` column, `Texts` or a SciPy CSR array; where asked for, also `Chunks`.
 Column = Any
 # The values, and which rows are null where the values cannot show it.
 Nullable = tuple[Column, Array | None]
@@ -120,7 +122,7 @@ def _from_pandas(value: Any, name: str) -> Nullable:
     array = getattr(value, "array", value)
     if hasattr(array, "categories"):
         return Encoded(_view(array.codes), _dictionary(array.categories, name)), None
-    if hasattr(array.dtype, "pyarrow_dtype") or getattr(array.dtype, "storage", None) == "pyarrow":
+    if _is_arrow_backed(array):
         return _from_arrow(array.__arrow_array__(), name)
     if hasattr(array.dtype, "numpy_dtype"):
         dtype = array.dtype.numpy_dtype
@@ -134,8 +136,16 @@ def _from_pandas(value: Any, name: str) -> Nullable:
     return _from_numpy(np.asarray(array), name)
 
 
+def _is_arrow_backed(array: Any) -> bool:
+    return hasattr(array.dtype, "pyarrow_dtype") or getattr(array.dtype, "storage", None) == "pyarrow"
+
+
 def _dictionary(values: Any, name: str) -> Array:
-    """The names of a categorical column as a plain array."""
+    """The names of a categorical column as a plain array, from a pandas index or an Arrow array."""
+    if hasattr(values, "array") and _is_arrow_backed(values):
+        values = values.array.__arrow_array__()
+    if hasattr(values, "null_count") and (texts := texts_in(values)) is not None:
+        return from_texts(texts, name)
     names = np.asarray(values)
     return from_objects(names.tolist(), name) if names.dtype.kind == "O" else names
 
@@ -158,26 +168,21 @@ def _from_arrow(value: Any, name: str) -> Nullable:
         chunked = pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks])
     plain = pa.types.is_integer(kind) or pa.types.is_floating(kind)
     if plain and len(chunked) and not chunked.null_count:
-        # Arrow's own `to_numpy` would import pandas, which takes longer than most metrics.
-        letter = "f" if pa.types.is_floating(kind) else "i" if pa.types.is_signed_integer(kind) else "u"
-        dtype = np.dtype(f"{letter}{kind.byte_width}")
-        views = [
-            np.frombuffer(c.buffers()[1], dtype, len(c), c.offset * dtype.itemsize)
-            for c in chunked.chunks
-            if len(c)
-        ]
-        return frozen(views[0] if len(views) == 1 else concatenate(views)), None
+        return joined([numbers_in(chunk) for chunk in chunked.chunks]), None
     array = chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
     if pa.types.is_dictionary(array.type):
         # Arrow allows nulls and repeats in a dictionary, and unsigned indices.
         names = array.dictionary
         codes = array.indices
+        if pa.types.is_floating(names.type):
+            # Arrow tells the two zeros apart.
+            names = pa.array(np.asarray(names) + 0, from_pandas=True)
         if names.null_count or len(names.unique()) < len(names):
             unique = names.dictionary_encode()
             names, codes = unique.dictionary, unique.indices.take(codes)
         if codes.null_count:
             codes = codes.cast(pa.int64()).fill_null(-1)
-        return Encoded(_view(codes.to_numpy()), _dictionary(names.to_numpy(zero_copy_only=False), name)), None
+        return Encoded(numbers_in(codes), _dictionary(names, name)), None
     if pa.types.is_decimal(kind):
         array = array.cast(pa.float64())
     nulls = None
@@ -214,7 +219,7 @@ def _from_polars(value: Any, name: str) -> Nullable:
     if kind == pl.Decimal:
         value = value.cast(pl.Float64)
     if value.n_chunks() > 1 and kind.is_numeric() and not value.null_count() and kind != pl.Decimal:
-        return frozen(concatenate([chunk.to_numpy() for chunk in value.get_chunks()])), None
+        return joined([_view(chunk.to_numpy()) for chunk in value.get_chunks()]), None
     nulls = None
     if value.null_count() and (kind.is_numeric() or kind == pl.Boolean):
         nulls, value = value.is_null().to_numpy(), value.fill_null(strategy="zero")
@@ -237,7 +242,9 @@ _READERS = {
 }
 
 
-def read_nullable(value: ArrayLike, name: str) -> Nullable:
+def read_nullable(value: ArrayLike, name: str, *, chunks: bool = False) -> Nullable:
+    if isinstance(value, Chunks):
+        return value if chunks else value.whole, None
     if isinstance(value, Encoded | Texts):
         return value, None
     if isinstance(value, list | tuple | range):
@@ -256,21 +263,26 @@ def read_nullable(value: ArrayLike, name: str) -> Nullable:
     column, nulls = reader(value, name) if reader else _from_numpy(np.asarray(value), name)
     if column.ndim == 0:
         raise invalid_parameter(f"{name} must be an array or a sequence, not a single value.")
-    return column, nulls
+    return column.whole if isinstance(column, Chunks) and not chunks else column, nulls
 
 
 def null_error(name: str, row: int) -> ValueError:
     return ValueError(f"{name} has a missing value at row {row}.")
 
 
-def read(value: ArrayLike, name: str) -> Column:
+def read(value: ArrayLike, name: str, *, chunks: bool = False) -> Column:
     """The column in `value`, without a copy where its memory fits. Masked nulls are refused."""
     if type(value) is np.ndarray and value.dtype.kind in "fiub" and value.ndim:
         return frozen(value.view())
-    column, nulls = read_nullable(value, name)
+    column, nulls = read_nullable(value, name, chunks=chunks)
     if nulls is not None:
         raise null_error(name, int(nulls.argmax()))
     return column
+
+
+def require_length(column: Column, name: str, n_rows: int, other_name: str) -> None:
+    if column.shape[0] != n_rows:
+        raise ValueError(f"{name} has {column.shape[0]} rows, but {other_name} has {n_rows}.")
 
 
 def null_rows(column: Column, nulls: Array | None, *, nan: bool = True) -> Array | None:

@@ -4,6 +4,7 @@ Finding the labels costs a pass of its own, so their range is guessed from a sam
 the pass that uses it. A block that disproves the guess raises `WrongGuessError`.
 """
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -103,7 +104,9 @@ class Labels:
             self.names, column = column.names, column.codes
             if column.dtype.kind == "u" and len(self.names) < 1 << (8 * column.itemsize - 1):
                 column = column.view(f"i{column.itemsize}")
-        self.dtype = column.dtype.newbyteorder("=") if self.names is None else self.names.dtype
+        self.dtype = column.dtype if self.names is None else self.names.dtype
+        if not self.dtype.isnative:
+            self.dtype = self.dtype.newbyteorder("=")
         self.values = as_integers(column, name)
         n_rows = len(column)
         self.exact = n_rows <= _SAMPLE
@@ -147,21 +150,25 @@ class Labels:
     def label_of(self, values: Array) -> Array:
         return values.astype(self.dtype) if self.names is None else self.names[values]
 
+    def ends(self) -> Array:
+        """The labels of `low` and `high`, in order and once each."""
+        ends = self.label_of(np.array((self.low,) if self.low == self.high else (self.low, self.high)))
+        return ends if self.names is None or ends[0] <= ends[-1] else ends[::-1]
+
     def pair(self) -> list[Any] | None:
         """The labels in order if there are one or two, else None."""
         if not self.two_valued:
             return None
-        ends = (self.low,) if self.low == self.high else (self.low, self.high)
-        return sorted(self.label_of(np.array(ends)).tolist())
+        if self.dtype == INT64 and self.names is None:
+            return [self.low] if self.low == self.high else [self.low, self.high]
+        return self.ends().tolist()
 
     def flags(self, positive: Any) -> Blockwise:
         """1 where the label is `positive`, else 0."""
-        values = np.array([self.low, self.high]) if self.two_valued else np.arange(self.low, self.high + 1)
-        matches = [
-            v
-            for v, label in zip(values.tolist(), self.label_of(values).tolist(), strict=True)
-            if label == positive
-        ]
+        values = [self.low, self.high] if self.two_valued else list(range(self.low, self.high + 1))
+        plain = self.dtype == INT64 and self.names is None
+        labels = values if plain else self.label_of(np.array(values)).tolist()
+        matches = [values[labels.index(positive)]] if positive in labels else []
         proved = self.exact
         if not proved and not (matches and self.two_valued):
             raise WrongGuessError
@@ -178,6 +185,8 @@ class Labels:
 
     def candidates(self) -> Array:
         """The label for each value from `low` to `high`."""
+        if self.names is not None:
+            return self.names[self.low : self.high + 1]
         return self.label_of(np.arange(self.high - self.low + 1) + self.low)
 
     def codes(self, lookup: Array | None, size: int) -> Codes:
@@ -207,14 +216,15 @@ class Labels:
                 tally(raw[rows], None, table, None)
                 return table > 0
 
-            present = np.flatnonzero(np.any(over_blocks(count, len(raw), table_size=width), axis=0))
+            present = functools.reduce(
+                np.logical_or, over_blocks(count, len(raw), table_size=width)
+            ).nonzero()[0]
         labels = self.label_of(present + self.low)
         if self.names is None and present[-1] - present[0] + 1 == len(present):
             return labels, Codes(self.values, self.low + int(present[0]), len(present), None, len(present))
-        order = np.argsort(labels, kind="stable")
         lookup = np.zeros(width, np.int32)
-        lookup[present[order]] = np.arange(len(order))
-        return labels[order], self.codes(lookup, len(order))
+        labels, lookup[present] = naming.in_order(labels)
+        return labels, self.codes(lookup, len(labels))
 
 
 def shared_codes(a: Labels, b: Labels) -> tuple[Array, Codes, Codes]:

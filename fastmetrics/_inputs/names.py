@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.types import Array
 
 _EXACT_FLOAT = 2**53
@@ -41,6 +42,17 @@ def from_objects(values: Sequence[Any], name: str) -> Array:
     return exact
 
 
+def from_texts(texts: Texts, name: str) -> Array:
+    """Like `from_objects`, but without making a Python string of each if all are short and ASCII."""
+    lengths = texts.stops - texts.starts
+    width = int(lengths.max(initial=0))
+    if len(texts) > _FEW_NAMES and 0 < width <= _WIDEST_TEXT:
+        padded = texts.packed(width=width).data
+        if padded.max() < 128 and np.count_nonzero(padded) == lengths.sum():
+            return padded.astype(np.uint32).view(f"U{width}")
+    return from_objects(texts.tolist(), name)
+
+
 def comparable(a: Array, b: Array, what: str) -> tuple[Array, Array]:
     """Both arrays in one dtype that changes no value."""
     if (a.dtype == b.dtype and a.dtype.kind != "O") or not (len(a) and len(b)):
@@ -55,13 +67,24 @@ def comparable(a: Array, b: Array, what: str) -> tuple[Array, Array]:
 
 
 def same(a: Array, b: Array) -> bool:
-    return a is b or (a.dtype == b.dtype and a.shape == b.shape and not np.count_nonzero(a != b))
+    if a.dtype != b.dtype or a.shape != b.shape:
+        return False
+    if a.dtype.kind in "iub" and a.size <= _FEW_NAMES:
+        return a.tobytes() == b.tobytes()
+    return a is b or not np.count_nonzero(a != b)
+
+
+def in_order(names: Array) -> tuple[Array, Array]:
+    """Distinct names sorted, and where each went."""
+    order, places = names.argsort(kind="stable"), np.empty(len(names), np.int32)
+    places[order] = np.arange(len(names))
+    return names.take(order), places
 
 
 def union(a: Array, b: Array, what: str) -> tuple[Array, Array, Array]:
-    """The sorted distinct names of both arrays, and where each name of `a` and of `b` went."""
+    """The sorted names of two arrays of distinct names, and where each name of `a` and of `b` went."""
     if len(a) > _FEW_NAMES and same(a, b):
-        names, places = np.unique(a, return_inverse=True)
+        names, places = in_order(a)
         return names, places, places
     both = np.concatenate(comparable(a, b, what)) if len(a) and len(b) else a if len(a) else b
     names, places = np.unique(both, return_inverse=True)

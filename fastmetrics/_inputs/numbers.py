@@ -1,13 +1,14 @@
 """Columns of real numbers: scores, regression targets and weights."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from fastmetrics._inputs.containers import Column, is_sparse, null_error
 from fastmetrics._inputs.strings import Encoded
 from fastmetrics._ordering.texts import Texts
+from fastmetrics._runtime.chunks import Chunks
 from fastmetrics._runtime.problems import invalid_parameter
 from fastmetrics._runtime.threads import over_blocks
 from fastmetrics._runtime.types import Array, Blockwise, Mapped, frozen
@@ -17,9 +18,11 @@ FLOAT32, FLOAT64, INT64 = np.dtype(np.float32), np.dtype(np.float64), np.dtype(n
 CONVERT_BELOW = 4096
 
 
-def numeric(column: Column, name: str) -> Array:
-    """The column as a dense array of numbers with one or two dimensions."""
+def numeric(column: Column, name: str, *, chunks: bool = False) -> Array:
+    """The column as a dense array of numbers with one or two dimensions; with `chunks`, perhaps as those."""
     if type(column) is not np.ndarray:
+        if isinstance(column, Chunks):
+            return cast(Array, column) if chunks else column.whole
         if isinstance(column, Texts):
             raise ValueError(f"{name} must hold numbers for one metric and text for another.")
         if is_sparse(column):
@@ -58,8 +61,12 @@ def flat(column: Column, name: str) -> Column:
 
 def as_dtype(values: Array, dtype: np.dtype[Any]) -> Blockwise:
     """The values as kernels read them: themselves if they fit, else converted block by block."""
-    flags = values.flags
-    if values.dtype == dtype and flags.c_contiguous and flags.aligned:
+    if (
+        values.dtype == dtype
+        and type(values) is np.ndarray
+        and values.flags.c_contiguous
+        and values.flags.aligned
+    ):
         return values
     return Mapped(values, dtype)
 
@@ -99,8 +106,10 @@ def first_row(values: Any, test: Callable[[Array], Array]) -> int | None:
 
 def refuse_non_finite(values: Array | Encoded | None, name: str) -> None:
     """Raise if there is a NaN or an infinity. Kernels notice them; this says where."""
-    if isinstance(values, np.ndarray) and values.dtype.kind == "f":
+    if isinstance(values, np.ndarray | Chunks) and values.dtype.kind == "f":
+        if values.size < CONVERT_BELOW and np.count_nonzero(np.isfinite(values)) == values.size:
+            return
         row = first_row(values, lambda block: ~np.isfinite(block))
         if row is not None:
-            what = "NaN" if np.isnan(values[row]).any() else "infinity"
+            what = "NaN" if np.isnan(values[row : row + 1]).any() else "infinity"
             raise ValueError(f"{name} contains {what} at row {row}.")

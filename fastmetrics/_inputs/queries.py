@@ -116,7 +116,7 @@ def group_queries(batch: Batch, labelled: tuple[Blockwise, Array] | None = None)
         pairs = (np.arange(len(ids)) * batch.n_parts).repeat(np.diff(offsets)) + materialise(columns["parts"])
         pairs, offsets, grouped = group_rows(as_dtype(frozen(pairs), INT64), grouped)
         ids, columns = ids[pairs // batch.n_parts], dict(zip(given, grouped, strict=True))
-    ids = ids.astype(batch.query.dtype.newbyteorder("=")) if id_names is None else id_names[ids]
+    ids = ids.astype(batch.query.dtype.newbyteorder("="), copy=False) if id_names is None else id_names[ids]
     per_query = columns.keys() & ({"parts"} if labelled else {"parts", "weight"})
     if "weight" in per_query and (query := _first_varying(columns["weight"], offsets)) is not None:
         raise ValueError(

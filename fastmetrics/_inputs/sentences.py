@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._inputs.arrow_buffers import texts_in
 from fastmetrics._inputs.containers import Deferred, Nullable, is_dask, read, read_nullable
 from fastmetrics._inputs.strings import Encoded, is_null
 from fastmetrics._ordering.texts import Texts
@@ -20,23 +21,10 @@ from fastmetrics._runtime.types import Array
 _PARTING = 0xFF
 
 
-def _from_arrow(value: Any) -> Texts | None:
-    """Arrow's own buffers, if it holds strings and no null."""
-    import pyarrow as pa
-
-    if not str(value.type).endswith(("string", "string_view")) or value.null_count or not len(value):
-        return None
-    array = value.cast(pa.large_string())
-    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
-    _, offsets, data = array.buffers()
-    edges = np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset)
-    return Texts(np.frombuffer(data or b"", np.uint8), edges[:-1], edges[1:])
-
-
 def _from_columnar(value: Any) -> Texts | None:
     library = type(value).__module__.partition(".")[0]
     if library == "pandas" and hasattr(getattr(value, "array", None), "_pa_array"):
-        return _from_arrow(value.array.__arrow_array__())
+        return texts_in(value.array.__arrow_array__())
     if (
         library == "polars"
         and str(getattr(value, "dtype", "")) == "String"
@@ -45,7 +33,7 @@ def _from_columnar(value: Any) -> Texts | None:
     ):
         joined = value.str.join("").cast(sys.modules["polars"].Binary).item()
         return Texts.of_lengths(joined, value.str.len_bytes().to_numpy())
-    return _from_arrow(value) if library == "pyarrow" and hasattr(value, "type") else None
+    return texts_in(value) if library == "pyarrow" and hasattr(value, "type") else None
 
 
 def as_list(value: Any, name: str) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._inputs.names import from_objects
+from fastmetrics._inputs.names import from_objects, from_texts
 from fastmetrics._ordering.grouping import factorize
 from fastmetrics._ordering.ranges import sample_rows
 from fastmetrics._ordering.texts import Texts
@@ -76,7 +76,7 @@ def encode_object_array(values: Array, name: str) -> Encoded:
 
 def encode_texts(texts: Texts, name: str) -> Encoded:
     distinct, codes = texts.factorize()
-    return Encoded(codes, from_objects(distinct.tolist(), name))
+    return Encoded(codes, from_texts(distinct, name))
 
 
 def encode_fixed_width(values: Array, name: str) -> Encoded:

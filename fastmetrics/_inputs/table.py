@@ -6,7 +6,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fastmetrics._inputs import names as naming
-from fastmetrics._inputs.containers import Column, is_sparse, null_error, null_rows, read, read_nullable
+from fastmetrics._inputs.containers import (
+    Column,
+    is_sparse,
+    null_error,
+    null_rows,
+    read,
+    read_nullable,
+    require_length,
+)
 from fastmetrics._inputs.labels import key_codes
 from fastmetrics._inputs.numbers import flat, refuse_non_finite
 from fastmetrics._inputs.queries import integer_ids
@@ -88,20 +96,13 @@ class Table(NamedTuple):
         )
         return sum(array.nbytes for arrays in held for array in arrays)
 
-    def _require_length(self, key: Any, column: Column, truth: Column) -> None:
-        if column.shape[0] != truth.shape[0]:
-            raise ValueError(
-                f"{self.names[key]} has {column.shape[0]} rows, but {self.names['y_true']} has "
-                f"{truth.shape[0]}."
-            )
-
     def complete(self) -> Self:
         """Without the rows that have a null or NaN."""
         found = {key: read_nullable(value, self.names[key]) for key, value in self.columns.items()}
         table = self._replace(columns={key: column for key, (column, _) in found.items()})
         keep = np.ones(table.n_rows, bool)
         for key, (column, nulls) in found.items():
-            self._require_length(key, column, table.columns["y_true"])
+            require_length(column, self.names[key], table.n_rows, self.names["y_true"])
             if (missing := null_rows(column, nulls)) is not None:
                 keep &= ~missing
         rows = np.flatnonzero(keep)
@@ -110,7 +111,7 @@ class Table(NamedTuple):
     def read(self) -> Self:
         columns = {key: read(value, self.names[key]) for key, value in self.columns.items()}
         for key, column in columns.items():
-            self._require_length(key, column, columns["y_true"])
+            require_length(column, self.names[key], columns["y_true"].shape[0], self.names["y_true"])
         return self._replace(columns=columns)
 
     def checked(self) -> Self:

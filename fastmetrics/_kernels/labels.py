@@ -1,5 +1,7 @@
 """Loops that check, encode and count integer labels."""
 
+from typing import Any
+
 from fastmetrics._kernels.bits import prefetch
 from fastmetrics._kernels.casts import U, int64
 from fastmetrics._runtime.jit import inlined, kernel
@@ -109,36 +111,97 @@ def tally_margins(true: Array, pred: Array, weight: Array | None, table: Array, 
 
 
 @kernel
+def margins_of_pairs(
+    pairs: Array, pairs_seen: Array | None, n_labels: int, table: Array, seen: Array
+) -> None:
+    """From a flat table of (part, true, predicted) to one of three columns."""
+    for first in range(0, len(table), n_labels):
+        for true in range(first, first + n_labels):
+            for pred in range(n_labels):
+                cell = U(true * n_labels + pred)
+                if pairs[cell] != 0 if pairs_seen is None else pairs_seen[cell]:
+                    _add_margins(U(true), U(first + pred), cell, pairs, table, seen)
+
+
+@inlined
+def _places(
+    row: int,
+    true: Array,
+    true_axis: Any,
+    true_lookup: Any,
+    pred: Array,
+    pred_axis: Any,
+    pred_lookup: Any,
+    parts: Any,
+) -> tuple[int, int, int, bool]:
+    """The first of the row's part's places in the table, its two codes, and whether both were in range."""
+    t, t_inside = _code(true[row], true_axis[0], true_axis[1], true_lookup)
+    p, p_inside = _code(pred[row], pred_axis[0], pred_axis[1], pred_lookup)
+    return 0 if parts is None else parts[row] * true_axis[2], t, p, t_inside & p_inside
+
+
+@kernel
 def count_labels(
     true: Array,
-    true_range: tuple[int, int, int],
+    true_axis: tuple[int, int, int],
     true_lookup: Array | None,
     pred: Array,
-    pred_range: tuple[int, int, int],
+    pred_axis: tuple[int, int, int],
     pred_lookup: Array | None,
     parts: Array | None,
+    cells: Array,
     weight: Array | None,
     table: Array,
     seen: Array,
 ) -> bool:
     """Encode and count in one pass: pairs into a flat table, or margins into one of three columns.
 
-    A range is (lowest value, number of values, number of codes). Returns whether all were inside.
+    An axis is (lowest value, number of values, number of codes). Returns whether all were inside.
+    Pairs are first numbered in the scratch space `cells`, which vectorises unless there is a lookup.
     """
-    for i in range(len(true)):
-        # Writes to the table keep the processor from reading ahead by itself.
-        prefetch(true, i + 256)
-        prefetch(pred, i + 256)
-        t, t_inside = _code(true[i], true_range[0], true_range[1], true_lookup)
-        p, p_inside = _code(pred[i], pred_range[0], pred_range[1], pred_lookup)
-        if not t_inside or not p_inside:
+    staged = table.ndim == 1 and true_lookup is None and pred_lookup is None
+    for start in range(0, len(true), len(cells)):
+        first_row, outside = U(start), False
+        count = U(len(cells) if start + len(cells) < len(true) else len(true) - start)
+        for i in range(count if staged else U(0)):
+            first, t, p, inside = _places(first_row + i, true, true_axis, None, pred, pred_axis, None, parts)
+            cells[i] = (first + t) * pred_axis[2] + p
+            outside |= not inside
+        if outside:
             return False
-        first = 0 if parts is None else parts[i] * true_range[2]
-        if table.ndim == 1:
-            _add(U((first + t) * pred_range[2] + p), i, weight, table, seen)
-        else:
-            _add_margins(U(first + t), U(first + p), i, weight, table, seen)
+        for i in range(count):
+            row = first_row + i
+            if not staged or i & U(7) == 0:
+                # Writes to the table keep the processor from reading ahead by itself.
+                prefetch(true, int64(row) + 512)
+                prefetch(pred, int64(row) + 512)
+            first, t, p, inside = _places(
+                row, true, true_axis, true_lookup, pred, pred_axis, pred_lookup, parts
+            )
+            if not staged and not inside:
+                return False
+            if table.ndim == 1:
+                _add(U(cells[i]) if staged else U((first + t) * pred_axis[2] + p), row, weight, table, seen)
+            else:
+                _add_margins(U(first + t), U(first + p), row, weight, table, seen)
     return True
+
+
+@kernel
+def list_occupied(table: Array, seen: Array | None, keys: Array, counts: Array) -> int:
+    """Copy the rows of the table that were seen, or without `seen` that are not zero. Returns how many."""
+    count = U(0)
+    for key in range(len(table)):
+        keys[count] = key
+        if table.ndim == 1:
+            counts[count] = table[key]
+            occupied = table[key] != 0
+        else:
+            hits, misses, alarms = table[key, 0], table[key, 1], table[key, 2]
+            counts[count, 0], counts[count, 1], counts[count, 2] = hits, misses, alarms
+            occupied = (hits != 0) | (misses != 0) | (alarms != 0)
+        count += U(occupied if seen is None else seen[key])
+    return int64(count)
 
 
 @kernel

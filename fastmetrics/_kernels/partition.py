@@ -26,16 +26,18 @@ def _clamp(value: int, low: int, high: int) -> int:
 @kernel
 def assign_buckets(
     bits: Array,
+    parts: Array | None,
     magnitude: int,
     splitters: Array,
     scale: tuple[int, int, int, int, int],
     first_guess: Array,
+    n_ranges: int,
     buckets: Array,
     sizes: Array,
     keys: Array,
     cells: Array,
 ) -> None:
-    """A row's bucket is the number of splitters at or below its key.
+    """A row's bucket is the number of splitters at or below its key, after the ranges of earlier parts.
 
     `splitters` holds each less one, padded to 256 with the largest integer. `first_guess` gives a
     lower bound from the key's place on `scale`, which one comparison nearly always settles.
@@ -59,6 +61,8 @@ def assign_buckets(
                 for power in range(8):
                     step = U(128 >> power)
                     bucket += step * U(key > splitters[bucket + step - U(1)])
+            if parts is not None:
+                bucket += U(parts[U(start) + i]) * U(n_ranges)
             buckets[U(start) + i] = bucket
             sizes[bucket] += 1
 

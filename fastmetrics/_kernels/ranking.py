@@ -11,6 +11,7 @@ from fastmetrics._kernels.bits import (
     float_bits,
     mask_above,
     mask_at_least,
+    prefetch,
     raise_lanes,
     trailing_zeros,
 )
@@ -25,7 +26,7 @@ DCG, HITS, PRECISION_SUM, RECIPROCAL_RANK, ANY_HIT, IDEAL_DCG, RELEVANT, SHOWN =
 N_RUNNING = IDEAL_DCG + 1
 MAX_GRADE = 31
 
-_FEW, _COUNTING_LIMIT = 6, 64
+_COUNTING_LIMIT, _CHECKED_AT_ONCE = 64, 128
 _MAGNITUDE = (1 << 63) - 1
 
 
@@ -82,30 +83,35 @@ def _sort_down(kept: Array, rows: Array, n: int, ranked: Array, space: tuple[Arr
 
 
 @inlined
+def _place(values: Array, start: int, n: int, i: int) -> int:
+    """A short list needs no sort: an item's place is the number of items ahead of it."""
+    value = values[U(start) + i]
+    above, at_least = mask_above(values, start, value), mask_at_least(values, start, value)
+    for first in range(LANES, n, LANES):
+        above |= mask_above(values, start + first, value) << first
+        at_least |= mask_at_least(values, start + first, value) << first
+    return U(count_ones((above | (at_least & ((1 << int64(i)) - 1))) & int64(~U(0) >> U(64 - n))))
+
+
+@inlined
 def _order(kept: Array, rows: Array, n: int, ranked: Array, space: tuple[Array, ...]) -> None:
     """List `rows` from the highest kept value down, ties in their present order."""
     if n > _COUNTING_LIMIT:
         _sort_down(kept, rows, n, ranked, space)
-        return
-    # A short list needs no sort: an item's rank is the number of items ahead of it.
-    for i in range(U(n)):
-        above = at_least = 0
-        for first in range(0, n, LANES):
-            above |= mask_above(kept, first, kept[i]) << first
-            at_least |= mask_at_least(kept, first, kept[i]) << first
-        ahead = (above | (at_least & ((1 << int64(i)) - 1))) & int64(~U(0) >> U(64 - n))
-        ranked[U(count_ones(ahead))] = rows[i]
+    else:
+        for i in range(U(n)):
+            ranked[_place(kept, 0, n, i)] = rows[i]
 
 
 @inlined
-def _order_few(values: Array, start: int, n: int, ranked: Array) -> int:
-    """Like `_order`, for lists so short that copying them for the vector unit would cost more."""
-    for i in range(U(start), U(start + n)):
-        ahead = 0
-        for j in range(U(start), U(start + n)):
-            ahead += (values[j] > values[i]) | ((values[j] == values[i]) & (j < i))
-        ranked[U(ahead)] = i
-    return n
+def _order_in_place(values: Array, start: int, n: int, ranked: Array) -> None:
+    """Like `_order` without the copy, for a short list that whole vectors can be read past."""
+    if n == 2:
+        swapped = U(values[U(start + 1)] > values[U(start)])
+        ranked[0], ranked[1] = U(start) + swapped, U(start + 1) - swapped
+    else:
+        for i in range(U(n)):
+            ranked[_place(values, start, n, i)] = U(start) + i
 
 
 @kernel
@@ -181,6 +187,46 @@ def _gain(grades: Array, row: int, gain_of: Array | None) -> float:
     return gain_of[U(grades[row])]
 
 
+@inlined
+def _ideal_of_grades(
+    truth: Array,
+    start: int,
+    n: int,
+    depth: int,
+    gain_of: Array,
+    discounts: Array,
+    drops: Array,
+    running: Array,
+) -> int:
+    """Fill in the running ideal DCG, and return how far. `drops` is zeroed, and is left so."""
+    top, reach = len(gain_of) - 1, 0
+    for step in range(top):
+        # A long list is not worth counting again once its top grades fill the depth.
+        if n <= 8 * LANES or reach < depth:
+            reach = _smaller(_count_at_least(truth, start, n, top - step), depth)
+        drops[U(reach)] += 1
+    reach = depth if depth <= LANES else reach
+    total, grade = 0.0, U(top)
+    for i in range(U(reach)):
+        grade -= U(drops[i])
+        drops[i] = 0
+        total += gain_of[grade] * discounts[i]
+        running[i + U(1), IDEAL_DCG] = total
+    drops[U(reach)] = 0
+    return reach
+
+
+@inlined
+def _finite_from(scores: Array, start: int) -> bool:
+    """Check some scores. The next are fetched meanwhile, so that reading overlaps with ranking."""
+    for i in range(0, _CHECKED_AT_ONCE, 8):
+        prefetch(scores, start + 2 * _CHECKED_AT_ONCE + i)
+    bad = False
+    for i in range(U(start), U(_smaller(start + _CHECKED_AT_ONCE, len(scores)))):
+        bad |= not abs(scores[i]) < math.inf
+    return not bad
+
+
 @kernel
 def query_statistics(
     scores: Array | None,
@@ -197,11 +243,12 @@ def query_statistics(
     cutoffs: Array,
     out: Array,
     running: Array,
+    drops: Array,
     kept: Array,
     rows: Array,
     ranked: Array,
     space: tuple[Array, ...],
-) -> None:
+) -> bool:
     """Fill `out[request, query]` with the statistic and cut-off of each request.
 
     A cut-off of `-k` stands for the lesser of `k` and the number of relevant items.
@@ -210,8 +257,9 @@ def query_statistics(
     query's grades, retrieved or not; both are padded by `LANES`. Grades are places in `gain_of`; or
     else they are the gains themselves, and `real_truth` repeats `truth`, so that only one case is
     compiled. Grades from `threshold` up are relevant. The arguments after `out` are scratch space.
+    Returns whether all the scores were finite.
     """
-    deepest = deepest_ideal = to_relevant = 0
+    deepest = deepest_ideal = to_relevant = checked = 0
     counts_relevant = follows_hits = False
     for request in range(len(statistics)):
         statistic, cutoff = statistics[request], cutoffs[request]
@@ -229,29 +277,19 @@ def query_statistics(
         n_relevant = _count_at_least(truth, truth_start, n_truth, threshold) if counts_relevant else 0
 
         ideal_depth = _smaller(deepest_ideal, n_truth)
-        total, place = 0.0, 0
-        if gain_of is not None and n_truth <= _FEW:
-            _order_few(truth, truth_start, n_truth, ranked)
+        if gain_of is not None and ideal_depth and n_truth >= _smaller(len(gain_of), LANES):
+            ideal_depth = _ideal_of_grades(
+                truth, truth_start, n_truth, ideal_depth, gain_of, discounts, drops, running
+            )
+        elif ideal_depth:
+            if real_truth is None:
+                _order_in_place(truth, truth_start, n_truth, ranked)
+            else:
+                _rank_top(real_truth, truth_start, n_truth, ideal_depth, kept, rows, ranked, space)
+            total = 0.0
             for i in range(U(ideal_depth)):
                 total += _gain(truth, ranked[i], gain_of) * discounts[i]
                 running[i + U(1), IDEAL_DCG] = total
-            place = ideal_depth
-        if gain_of is not None:
-            grade = len(gain_of) - 1
-            while grade > 0 and place < ideal_depth:
-                reach = _smaller(_count_at_least(truth, truth_start, n_truth, grade), ideal_depth)
-                for i in range(U(place), U(reach)):
-                    total += gain_of[U(grade)] * discounts[i]
-                    running[i + U(1), IDEAL_DCG] = total
-                place, grade = reach, grade - 1
-        if real_truth is not None:
-            if ideal_depth:
-                _rank_top(real_truth, truth_start, n_truth, ideal_depth, kept, rows, ranked, space)
-            for i in range(U(ideal_depth)):
-                total += truth[ranked[i]] * discounts[i]
-                running[i + U(1), IDEAL_DCG] = total
-            place = ideal_depth
-        ideal_depth = place
 
         start, n = offsets[query], offsets[query + 1] - offsets[query]
         depth = _smaller(to_relevant, n_relevant)
@@ -259,13 +297,29 @@ def query_statistics(
         if scores is None:
             # Only the items with a grade are walked; `rows` holds their ranks.
             listed = depth = _graded_ranks(grades, start, depth, rows, ranked)
-        elif n <= _FEW:
-            listed = _order_few(scores, start, n, ranked)
         else:
-            listed = _rank_top(scores, start, n, depth, kept, rows, ranked, space) if depth else 0
+            while checked < start + n:
+                if not _finite_from(scores, checked):
+                    return False
+                checked += _CHECKED_AT_ONCE
+            listed = n
+            if n < 2 * LANES and start + 2 * LANES <= len(scores):
+                _order_in_place(scores, start, n, ranked)
+            elif depth:
+                listed = _rank_top(scores, start, n, depth, kept, rows, ranked, space)
+
         dcg = hits = precision_sum = reciprocal_rank = 0.0
         no_hit = 1.0
         first = U(0)
+        if scores is not None and not follows_hits:
+            # The same sum as below, until the first tie.
+            for i in range(U(depth)):
+                row = ranked[i]
+                if i + U(1) < U(listed) and scores[ranked[i + U(1)]] == scores[row]:
+                    break
+                dcg += _gain(grades, row, gain_of) * discounts[i]
+                first = i + U(1)
+                running[first, DCG] = dcg
         while first < U(depth):
             row = ranked[first]
             gain, relevant = _gain(grades, row, gain_of), float64(grades[row] >= threshold)
@@ -309,3 +363,4 @@ def query_statistics(
                 while scores is None and statistic != IDEAL_DCG and place and rows[U(place - 1)] >= cutoff:
                     place -= 1
                 out[request, query] = running[U(place), U(statistic)]
+    return True

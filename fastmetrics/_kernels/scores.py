@@ -13,29 +13,61 @@ from fastmetrics._runtime.jit import inlined, kernel
 from fastmetrics._runtime.types import Array
 
 
+@inlined
+def _key(bits: int, magnitude: int, label: int, key_size: int) -> int:
+    return ((ordered(bits, magnitude) << 1) ^ (1 << (8 * key_size - 1))) | label
+
+
 @kernel
 def pack_scores(bits: Array, magnitude: int, labels: Array, keys: Array) -> int:
     """Fill `keys`, and return the largest magnitude among the scores, as bits."""
-    sign = 1 << (8 * keys.itemsize - 1)
     largest = 0
     for i in range(len(bits)):
         size = bits[i] & magnitude
         largest = size if size > largest else largest
-        keys[i] = ((ordered(bits[i], magnitude) << 1) ^ sign) | labels[i]
+        keys[i] = _key(bits[i], magnitude, labels[i], keys.itemsize)
     return largest
 
 
 @kernel
-def split_by_sign(bits: Array, magnitude: int, offsets: Array, edges: Array, runs: Array) -> None:
-    """Give each segment a run for its negative scores and one for the rest."""
+def pack_segments(
+    bits: Array,
+    magnitude: int,
+    labels: Array,
+    payload: Array | None,
+    offsets: Array,
+    edges: Array,
+    keys: Array,
+    carried: Array,
+) -> int:
+    """Like `pack_scores` for the rows from `offsets[0]` on, with each segment's negative scores first.
+
+    Those are one run and the rest another, and `edges` gets where each starts.
+    """
+    largest, first = 0, U(offsets[0])
     for segment in range(len(offsets) - 1):
+        start, stop = U(offsets[segment]) - first, U(offsets[segment + 1]) - first
         negatives = 0
-        for i in range(U(offsets[segment] - offsets[0]), U(offsets[segment + 1] - offsets[0])):
+        for i in range(start, stop):
+            size = bits[i] & magnitude
+            largest = size if size > largest else largest
+            negatives += ordered(bits[i], magnitude) < 0
+        edges[2 * segment], edges[2 * segment + 1] = offsets[segment], offsets[segment] + negatives
+        if negatives == 0:
+            for i in range(start, stop):
+                keys[first + i] = _key(bits[i], magnitude, labels[i], keys.itemsize)
+                if payload is not None:
+                    carried[first + i] = payload[i]
+            continue
+        low, high = first + start, first + start + U(negatives)
+        for i in range(start, stop):
             negative = ordered(bits[i], magnitude) < 0
-            negatives += negative
-            runs[i] = 2 * segment + 1 - negative
-        edges[2 * segment] = offsets[segment]
-        edges[2 * segment + 1] = offsets[segment] + negatives
+            place = choose(negative, low, high)
+            keys[place] = _key(bits[i], magnitude, labels[i], keys.itemsize)
+            if payload is not None:
+                carried[place] = payload[i]
+            low, high = low + U(negative), high + U(not negative)
+    return largest
 
 
 @kernel

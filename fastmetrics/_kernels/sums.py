@@ -49,15 +49,22 @@ def term_kernels(function: Callable[[float, float, float], float]) -> tuple[Comp
 
 @kernel
 def accumulate(values: Array, cells: Array | None, weight: Array | None, table: Array) -> None:
-    """Add each row's weighted values, then its weight, then 1, to the row of `table` for its cell."""
+    """Add each row's weighted values, then its weight, then 1, to the row of `table` for its cell.
+
+    Without weights, the column for them is left alone.
+    """
     width = U(values.shape[1])
     for i in range(len(values)):
-        cell = U(0) if cells is None else U(cells[i])
+        sums = table[U(0) if cells is None else U(cells[i])]
         mass = 1.0 if weight is None else weight[i]
-        for j in range(width):
-            table[cell, j] += mass * values[i, j]
-        table[cell, width] += mass
-        table[cell, width + U(1)] += 1
+        if width == 1:
+            sums[0] += mass * values[i, 0]
+        else:
+            for j in range(width):
+                sums[j] += mass * values[i, j]
+        if weight is not None:
+            sums[width] += mass
+        sums[width + U(1)] += 1
 
 
 @summing_kernel

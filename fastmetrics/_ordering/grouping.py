@@ -1,13 +1,14 @@
 """Bringing rows with equal keys together. Queries, `by` groups and hashed labels all use this."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from fastmetrics._kernels.partition import number_rows, permute, run_starts
-from fastmetrics._ordering.ranges import RangePartition, as_bits, sort_each
-from fastmetrics._runtime.threads import few_blocks, materialise, run_all, segment_blocks
+from fastmetrics._ordering.ranges import N_BUCKETS, Partition, RangePartition, as_bits, sort_each
+from fastmetrics._runtime.threads import few_blocks, materialise, over_blocks, run_all, segment_blocks
 from fastmetrics._runtime.types import Array, Blockwise, Mapped, frozen
 
 # Up to here NumPy's own sorting is as quick as ours, and needs no compiling.
@@ -25,20 +26,38 @@ class Groups(NamedTuple):
 def _runs(keys: Blockwise) -> tuple[Array, Array]:
     """The key of each run of equal keys, and the runs' offsets."""
 
-    def in_block(rows: slice) -> tuple[Array, Array]:
-        overlap = max(rows.start - 1, 0)
-        block = keys[overlap : rows.stop]
-        starts = np.empty(len(block) + 1, np.int64)
+    pieces = few_blocks(len(keys))
+
+    def starts_in(rows: slice) -> tuple[Array, Array | None]:
+        block = keys[max(rows.start - 1, 0) : rows.stop]
+        starts = np.empty(len(block) + 1, np.uint32)
         starts[0] = 0
         starts = starts[rows.start > 0 : 1 + run_starts(block, starts[1:])]
-        return block[starts], starts + overlap
+        # Many keys are read again later, which costs less than the pages for a second copy.
+        return starts.copy(), block.take(starts) if 8 * len(starts) < len(block) else None
 
-    found, starts = zip(*run_all(in_block, few_blocks(len(keys))), strict=True)
-    return np.concatenate(found), np.concatenate([*starts, [len(keys)]])
+    listed = run_all(starts_in, pieces)
+    edges = [0, *itertools.accumulate(len(starts) for starts, _ in listed)]
+    found, offsets = np.empty(edges[-1], keys.dtype), np.empty(edges[-1] + 1, np.int64)
+    offsets[-1] = len(keys)
+
+    def fill(piece: int) -> None:
+        (starts, known), places = listed[piece], slice(edges[piece], edges[piece + 1])
+        first = max(pieces[piece].start - 1, 0)
+        np.add(starts, first, out=offsets[places], dtype=np.int64)
+        found[places] = keys[first : pieces[piece].stop].take(starts) if known is None else known
+
+    run_all(fill, range(len(pieces)))
+    return found, offsets
+
+
+def _ascending(keys: Array) -> bool:
+    later = keys[1:]
+    return not any(over_blocks(lambda rows: np.count_nonzero(later[rows] <= keys[rows]), len(later)))
 
 
 def _all_distinct(keys: Array) -> bool:
-    return bool((keys[1:] > keys[:-1]).all()) or len(_sorted_groups(frozen(keys), []).keys) == len(keys)
+    return _ascending(keys) or len(_sorted_groups(frozen(keys), []).keys) == len(keys)
 
 
 def _sorted_groups(
@@ -75,7 +94,7 @@ def group_rows(keys: Blockwise, columns: Sequence[Blockwise], *, sort: bool = Tr
 
     Rows that are grouped already are not copied. Without `sort`, groups may come in any order.
     """
-    usable = (lambda found: bool((found[1:] > found[:-1]).all())) if sort else _all_distinct
+    usable = _ascending if sort else _all_distinct
     if len(keys) <= _SMALL or usable(_runs(keys[:_SMALL])[0]):
         found, offsets = _runs(keys)
         if usable(found):
@@ -87,8 +106,16 @@ def group_by_part(parts: Blockwise | None, n_parts: int, columns: Sequence[Block
     """Like `group_rows` for keys from 0 to `n_parts - 1`, with a group for each, even if empty."""
     if parts is None:
         return Groups(np.zeros(1, np.int64), np.array([0, len(columns[0])]), list(columns))
-    groups = group_rows(parts, columns)
     every = np.arange(n_parts + 1)
+    if len(parts) <= _SMALL:
+        order = parts[:].argsort(kind="stable")
+        offsets = parts[:].take(order).searchsorted(every)
+        return Groups(every[:-1], offsets, [frozen(column[:].take(order)) for column in columns])
+    first = parts[:_SMALL]
+    if n_parts <= N_BUCKETS and (first[1:] < first[:-1]).any():
+        partition = Partition.of_parts(parts, n_parts)
+        return Groups(every[:-1], partition.edges, [frozen(partition.arrange(column)) for column in columns])
+    groups = group_rows(parts, columns)
     return Groups(every[:-1], groups.offsets[np.searchsorted(groups.keys, every)], groups.columns)
 
 

@@ -4,12 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fastmetrics._kernels.labels import tally
 from fastmetrics._kernels.partition import assign_buckets, scatter
 from fastmetrics._kernels.sort import sort_runs, sort_space
 from fastmetrics._runtime.threads import few_blocks, run_all, touched
-from fastmetrics._runtime.types import Array, Blockwise
+from fastmetrics._runtime.types import Array, Blockwise, frozen
 
 N_BUCKETS = 256
+BITS = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
 _BUCKET_ROWS = 1 << 14
 _GUESS_BITS = 15
 _LARGEST = np.iinfo(np.int64).max
@@ -30,17 +32,20 @@ def magnitude_mask(dtype: np.dtype) -> int:
 
 
 def as_bits(values: Array) -> Array:
-    return values.view(f"i{values.itemsize}")
+    return values.view(BITS[values.itemsize])
 
 
-def _splitters(sample: Array, n_buckets: int) -> Array:
-    """The lowest key of each bucket but the first. A very common key gets a bucket to itself."""
+def _splitters(sample: Array, n_buckets: int, most: int) -> Array:
+    """The lowest key of each bucket but the first. A very common key gets a bucket to itself.
+
+    It aims at `n_buckets`, and gives fewer than `most`.
+    """
     bits = as_bits(sample).astype(np.int64)
     keys = np.sort(
         np.where(bits < 0, -(bits & magnitude_mask(sample.dtype)), bits) if sample.dtype.kind == "f" else bits
     )
     chosen = keys[np.flatnonzero(keys[1:] != keys[:-1]) + 1]
-    if len(chosen) < N_BUCKETS // 2 - 1:
+    if len(chosen) < most // 2 - 1:
         chosen = common = np.append(keys[0], chosen)
     else:
         chosen = keys[np.arange(1, n_buckets) * len(keys) // n_buckets]
@@ -70,47 +75,32 @@ def _guess_table(splitters: list[int]) -> tuple[tuple[int, int, int, int, int], 
     return (low, gap_start, gap_stop, high, shift), np.repeat(buckets, np.diff(starts))
 
 
-class RangePartition:
-    """Assigns each row to a bucket by its value, and knows where each bucket's rows will go.
+class Partition:
+    """Knows each row's bucket, and where each bucket's rows will go.
 
     Attributes:
         buckets: each row's bucket.
         edges: bucket `b` takes the places `edges[b] : edges[b + 1]`.
-        lowest: the lowest key that each bucket can hold.
-        uniform: whether a bucket can hold one key only, and so needs no sorting.
     """
 
-    def __init__(self, values: Blockwise, sample: Array | None = None) -> None:
-        """Columns that are given the same `sample` of values get the same buckets."""
-        n_rows = len(values)
-        n_buckets = N_BUCKETS - 2 if sample is not None else min(N_BUCKETS - 2, n_rows // _BUCKET_ROWS + 2)
-        if sample is None:
-            sample = values[sample_rows(n_rows, 1024 + 16 * n_buckets)]  # type: ignore[index]
-        splitters = _splitters(sample, n_buckets)
-        self.lowest = np.append(-_LARGEST - 1, splitters)
-        self.uniform = np.append(self.lowest[:-1] + 1 == splitters, splitters[-1] == _LARGEST)
-        if splitters[0] == -_LARGEST - 1:
-            splitters, self.lowest, self.uniform = splitters[1:], self.lowest[1:], self.uniform[1:]
-        below = np.full(N_BUCKETS, _LARGEST)
-        below[: len(splitters)] = splitters - 1
-
-        scale, first_guess = _guess_table(splitters.tolist())
-        self.buckets = np.empty(n_rows, np.uint8)
-        self.blocks = few_blocks(n_rows)
+    def __init__(self, n_rows: int, n_buckets: int, assign: Callable[[slice, Array, Array], object]) -> None:
+        """`assign(rows, buckets, sizes)` fills in those rows' buckets, and counts them in `sizes`."""
+        self.buckets, self.blocks = np.empty(n_rows, np.uint8), few_blocks(n_rows)
         sizes = np.zeros((len(self.blocks), N_BUCKETS), np.int64)
-        magnitude = magnitude_mask(values.dtype)
+        run_all(lambda i: assign(self.blocks[i], self.buckets[self.blocks[i]], sizes[i]), range(len(sizes)))
+        ends, edges = sizes.cumsum(axis=0), np.zeros(N_BUCKETS + 1, np.int64)
+        ends[-1].cumsum(out=edges[1:])
+        self._cursors, self.edges = edges[:-1] + ends - sizes, edges[: n_buckets + 1]
 
-        def assign(block: int) -> None:
-            rows = self.blocks[block]
-            scratch = np.empty(512, np.int64), np.empty(512, np.uint16)
-            bits, out = as_bits(values[rows]), self.buckets[rows]
-            assign_buckets(bits, magnitude, below, scale, first_guess, out, sizes[block], *scratch)
+    @classmethod
+    def of_parts(cls, parts: Blockwise, n_parts: int) -> "Partition":
+        """A bucket for each of up to `N_BUCKETS` parts."""
 
-        run_all(assign, range(len(self.blocks)))
-        ends = sizes.cumsum(axis=0)
-        edges = np.append(0, ends[-1].cumsum())
-        self._cursors = edges[:-1] + ends - sizes
-        self.edges = edges[: len(self.lowest) + 1]
+        def assign(rows: slice, buckets: Array, sizes: Array) -> None:
+            np.copyto(buckets, parts[rows], "unsafe")
+            tally(frozen(buckets.view()), None, sizes, None)
+
+        return Partition(len(parts), n_parts, assign)
 
     def move(self, task: Callable[[slice, Array, Array], object]) -> list[object]:
         """Call `task(rows, their buckets, each bucket's next free place)` for every block."""
@@ -126,6 +116,39 @@ class RangePartition:
         out = touched(len(column), column.dtype)
         self.move(lambda rows, *places: scatter(as_bits(column[rows]), *places, as_bits(out)))
         return out
+
+
+class RangePartition(Partition):
+    """A bucket for each range of values; or, given some few parts, for each range within each part.
+
+    Attributes:
+        lowest: the lowest key that each range can hold.
+        uniform: whether a range can hold one key only, and so needs no sorting.
+    """
+
+    def __init__(
+        self, values: Blockwise, sample: Array | None = None, parts: Blockwise | None = None, n_parts: int = 1
+    ) -> None:
+        """Columns that are given the same `sample` of values get the same buckets."""
+        n_rows, most = len(values), N_BUCKETS // n_parts
+        n_ranges = most - 2 if sample is not None else min(most - 2, n_rows // (n_parts * _BUCKET_ROWS) + 2)
+        if sample is None:
+            sample = values[sample_rows(n_rows, 1024 + 16 * n_ranges)]  # type: ignore[index]
+        splitters = _splitters(sample, n_ranges, most)
+        self.lowest = np.append(-_LARGEST - 1, splitters)
+        self.uniform = np.append(self.lowest[:-1] + 1 == splitters, splitters[-1] == _LARGEST)
+        if splitters[0] == -_LARGEST - 1:
+            splitters, self.lowest, self.uniform = splitters[1:], self.lowest[1:], self.uniform[1:]
+        below = np.full(N_BUCKETS, _LARGEST)
+        below[: len(splitters)] = splitters - 1
+        guide = magnitude_mask(values.dtype), below, *_guess_table(splitters.tolist()), len(self.lowest)
+
+        def assign(rows: slice, buckets: Array, sizes: Array) -> None:
+            scratch = np.empty(512, np.int64), np.empty(512, np.uint16)
+            some = None if parts is None else parts[rows]
+            assign_buckets(as_bits(values[rows]), some, *guide, buckets, sizes, *scratch)
+
+        super().__init__(n_rows, n_parts * len(self.lowest), assign)
 
 
 def sort_each(keys: Array, payload: Array | None, edges: Array, *, tag: int = 0) -> None:

@@ -8,11 +8,12 @@ import numpy as np
 
 from fastmetrics._kernels import scores as kernels
 from fastmetrics._kernels.partition import scatter
-from fastmetrics._ordering.ranges import RangePartition, as_bits, magnitude_mask, sort_each
+from fastmetrics._ordering.grouping import group_by_part
+from fastmetrics._ordering.ranges import BITS, RangePartition, as_bits, magnitude_mask, sample_rows, sort_each
 from fastmetrics._runtime.threads import run_all, segment_blocks, touched
-from fastmetrics._runtime.types import Array, Blockwise, frozen
+from fastmetrics._runtime.types import Array, Blockwise, frozen, lazy
 
-_PARTITION_FROM = 1 << 17
+_PARTITION_FROM, _FEW_PARTS = 1 << 17, 16
 _INFINITY_BITS = {4: 0x7F80_0000, 8: 0x7FF0_0000_0000_0000}
 
 
@@ -29,12 +30,19 @@ class Thresholds(NamedTuple):
     true_positives: Array
 
 
+class Interleaved(NamedTuple):
+    """Each row's segment, for so few that the pass which splits rows by score can also split them by that."""
+
+    parts: Blockwise
+    n_parts: int
+
+
 class _Stretch(NamedTuple):
     """Some runs: where each starts, whether its scores are negative, whether they are all equal."""
 
     starts: Array
     negative: Array
-    uniform: Array | None
+    uniform: Array
 
 
 class _Window:
@@ -61,55 +69,97 @@ class SortedScores:
         carried: the sorted `weight`, if it was of integers, which travel along and weigh nothing.
     """
 
-    def __init__(self, scores: Blockwise, labels: Blockwise, weight: Blockwise | None, offsets: Array):
-        self.dtype = scores.dtype
-        self.keys = touched(len(scores), f"i{scores.dtype.itemsize}")
-        self._payload = None if weight is None else touched(len(scores), weight.dtype)
+    def __init__(
+        self, scores: Blockwise, labels: Blockwise, weight: Blockwise | None, segments: Array | Interleaved
+    ) -> None:
+        """`segments` are offsets, or else say which segment each row is in."""
+        self.dtype, n_rows = scores.dtype, len(scores)
+        self.keys = touched(n_rows, BITS[scores.dtype.itemsize])
+        self._payload = None if weight is None else touched(n_rows, weight.dtype)
         weighs = weight is None or weight.dtype.kind == "f"
         self.weight: Array | None = self._payload if weighs else None
         self.carried: Any = None if weighs else self._payload
         self._magnitude = magnitude_mask(scores.dtype)
         self._source = scores, labels, weight
-        if len(scores) <= _PARTITION_FROM:
-            self.edges, self.negative, self._uniform = self._pack_short(offsets, len(scores))
-            self.first_run = np.arange(0, len(self.edges), 2)
+        self._uniform: Array | None = None
+        if isinstance(segments, Interleaved):
+            starts, self.negative, self._uniform = self._pack_long(0, n_rows, *segments)
+            self.edges = np.append(starts, n_rows)
+            self.first_run = np.arange(0, len(self.edges), len(starts) // segments.n_parts)
+        elif n_rows <= _PARTITION_FROM:
+            self.edges = np.empty(2 * len(segments) - 1, np.int64)
+            self.edges[-1], self.first_run = n_rows, np.arange(0, len(self.edges), 2)
+            self._pack_short(segments, self.edges)
         else:
-            self._pack(offsets)
+            self._pack(segments)
         del self._source
-        self._tasks = segment_blocks(self.edges)
+        self._tasks = None if n_rows <= _PARTITION_FROM else segment_blocks(self.edges)
         self._count(sort=True)
 
-    def _scatter(self, rows: slice, buckets: Array, cursors: Array) -> None:
-        scores, labels, weight = self._source
-        keys = np.empty(len(buckets), self.keys.dtype)
-        largest = kernels.pack_scores(as_bits(scores[rows]), self._magnitude, labels[rows], keys)
-        if largest >= _INFINITY_BITS[keys.itemsize]:
+    @classmethod
+    def of_parts(
+        cls,
+        scores: Blockwise,
+        labels: Blockwise,
+        weight: Blockwise | None,
+        parts: Blockwise | None,
+        n_parts: int,
+    ) -> "SortedScores":
+        """With a segment for each part, wherever its rows lie."""
+        if parts is None:
+            return cls(scores, labels, weight, np.array([0, len(scores)]))
+        if n_parts <= _FEW_PARTS and len(parts) > _PARTITION_FROM:
+            sample = parts[sample_rows(len(parts), 1024)]  # type: ignore[index]
+            # All parts get as many runs, which would leave a large one's too long.
+            if np.bincount(sample).max() * n_parts <= 3 * len(sample):
+                return cls(scores, labels, weight, Interleaved(parts, n_parts))
+        columns = [scores, labels] if weight is None else [scores, labels, weight]
+        _, offsets, (scores, labels, *moved) = group_by_part(parts, n_parts, columns)
+        return cls(scores, labels, moved[0] if moved else None, offsets)
+
+    @lazy
+    def negative(self) -> Array:
+        """Whether each run's scores are negative; by default, the first of each segment's two."""
+        return np.arange(len(self.edges) - 1) % 2 == 0
+
+    def _require_finite(self, largest: int) -> None:
+        if largest >= _INFINITY_BITS[self.keys.itemsize]:
             raise NotFiniteError
-        if weight is not None and self._payload is not None:
-            scatter(as_bits(weight[rows]), buckets, cursors.copy(), as_bits(self._payload))
-        scatter(frozen(keys), buckets, cursors, self.keys)
 
-    def _pack_short(self, offsets: Array, end: int | None = None) -> _Stretch:
-        """Pack whole segments on this thread, each as two runs. `end` adds a closing edge."""
-        rows, n_runs = slice(offsets[0], offsets[-1]), 2 * len(offsets) - 2
-        starts = np.empty(n_runs + (end is not None), np.int64)
-        starts[-1] = end or 0
-        runs = np.empty(rows.stop - rows.start, np.uint8 if n_runs <= 256 else np.uint32)
-        kernels.split_by_sign(as_bits(self._source[0][rows]), self._magnitude, offsets, starts, runs)
-        self._scatter(rows, runs, starts.copy())
-        negative = np.zeros(n_runs, bool)
-        negative[::2] = True
-        return _Stretch(starts, negative, None)
-
-    def _pack_long(self, start: int, stop: int) -> _Stretch:
-        """Pack one segment on all threads, as a run for each range of scores."""
-        ranges = RangePartition(_Window(self._source[0], start, stop))
-        ranges.move(
-            lambda rows, buckets, cursors: self._scatter(
-                slice(start + rows.start, start + rows.stop), buckets, cursors + start
-            )
+    def _pack_short(self, offsets: Array, starts: Array) -> None:
+        """Pack whole segments on this thread, each as two runs."""
+        (scores, labels, weight), rows = self._source, slice(offsets[0], offsets[-1])
+        source = (
+            as_bits(scores[rows]),
+            self._magnitude,
+            labels[rows],
+            None if weight is None else weight[rows],
         )
-        return _Stretch(ranges.edges[:-1] + start, ranges.lowest < 0, ranges.uniform)
+        self._require_finite(kernels.pack_segments(*source, offsets, starts, self.keys, self._payload))
+
+    def _short_stretch(self, offsets: Array) -> _Stretch:
+        starts = np.empty(2 * len(offsets) - 2, np.int64)
+        self._pack_short(offsets, starts)
+        return _Stretch(starts, np.tile([True, False], len(offsets) - 1), np.zeros(len(starts), bool))
+
+    def _pack_long(self, start: int, stop: int, parts: Blockwise | None = None, n_parts: int = 1) -> _Stretch:
+        """Pack some rows on all threads, as a run for each range of scores in each part."""
+        scores, labels, weight = self._source
+        ranges = RangePartition(_Window(scores, start, stop), None, parts, n_parts)
+
+        def move(rows: slice, buckets: Array, cursors: Array) -> None:
+            rows, keys = slice(start + rows.start, start + rows.stop), np.empty(len(buckets), self.keys.dtype)
+            self._require_finite(
+                kernels.pack_scores(as_bits(scores[rows]), self._magnitude, labels[rows], keys)
+            )
+            if weight is not None and self._payload is not None:
+                scatter(as_bits(weight[rows]), buckets, cursors + start, as_bits(self._payload))
+            scatter(frozen(keys), buckets, cursors + start, self.keys)
+
+        ranges.move(move)
+        return _Stretch(
+            ranges.edges[:-1] + start, *(np.tile(x, n_parts) for x in (ranges.lowest < 0, ranges.uniform))
+        )
 
     def _pack(self, offsets: Array) -> None:
         n_rows = len(self.keys)
@@ -121,21 +171,20 @@ class SortedScores:
             if done < segment:
                 short = offsets[done : segment + 1]
                 pieces = [short[some.start : some.stop + 1] for some in segment_blocks(short)]
-                stretches += run_all(self._pack_short, pieces)
+                stretches += run_all(self._short_stretch, pieces)
             if segment < len(runs_in):
                 stretches.append(self._pack_long(*offsets[segment : segment + 2].tolist()))
                 runs_in[segment] = len(stretches[-1].starts)
             done = segment + 1
-        self.edges = np.concatenate([*(s.starts for s in stretches), [n_rows]])
-        self.negative = np.concatenate([s.negative for s in stretches])
-        self._uniform = np.concatenate(
-            [np.zeros(len(s.starts), bool) if s.uniform is None else s.uniform for s in stretches]
-        )
-        self.first_run = np.append(0, runs_in.cumsum())
+        starts, self.negative, self._uniform = map(np.concatenate, zip(*stretches, strict=True))
+        self.edges, self.first_run = np.append(starts, n_rows), np.append(0, runs_in.cumsum())
 
     def _sweep(self, task: Callable[[slice, Array], object]) -> None:
         """Call `task(some runs, their edges)` until all runs are done."""
-        run_all(lambda runs: task(runs, self.edges[runs.start : runs.stop + 1]), self._tasks)
+        if self._tasks is None:
+            task(slice(None), self.edges)
+        else:
+            run_all(lambda runs: task(runs, self.edges[runs.start : runs.stop + 1]), self._tasks)
 
     def _sort(self, runs: slice, edges: Array) -> None:
         done = 0

@@ -5,7 +5,6 @@ import contextvars
 import functools
 import sys
 import warnings
-from collections.abc import Iterator
 from importlib import import_module
 from types import FrameType, ModuleType
 from typing import Any
@@ -71,24 +70,29 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
-@contextlib.contextmanager
-def _gathering(variable: contextvars.ContextVar[Any]) -> Iterator[list[Any]]:
-    found: list[Any] = []
-    token = variable.set(found)
-    try:
-        yield found
-    finally:
-        variable.reset(token)
+class _Gathering:
+    """A class, because a generator would take three times as long to enter and leave."""
+
+    def __init__(self, variable: contextvars.ContextVar[Any]) -> None:
+        self.variable = variable
+
+    def __enter__(self) -> list[Any]:
+        found: list[Any] = []
+        self.token = self.variable.set(found)
+        return found
+
+    def __exit__(self, *_: object) -> None:
+        self.variable.reset(self.token)
 
 
 def collecting() -> contextlib.AbstractContextManager[list[str]]:
     """Gather what formulas report, for a driver that gives one warning for a whole call."""
-    return _gathering(_collected)
+    return _Gathering(_collected)
 
 
 def deferring() -> contextlib.AbstractContextManager[list[tuple[str, type[Warning]]]]:
     """Gather warnings, to give them in the process where the user is."""
-    return _gathering(_deferred)
+    return _Gathering(_deferred)
 
 
 def report(reason: str, category: type[Warning] | None = None) -> None:

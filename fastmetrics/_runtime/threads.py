@@ -136,12 +136,29 @@ def blocks(n_rows: int, *, row_cost: int = 1, table_size: int = 0) -> list[slice
 
 
 def over_blocks(
-    task: Callable[[slice], Outcome], n_rows: int, *, row_cost: int = 1, table_size: int = 0
+    task: Callable[[slice], Outcome],
+    n_rows: int,
+    *,
+    row_cost: int = 1,
+    table_size: int = 0,
+    along: Any = None,
 ) -> list[Outcome]:
-    """Apply `task` to each block of rows, and list the outcomes in row order."""
+    """Apply `task` to each block of rows, and list the outcomes in row order.
+
+    If the column `along` lies in long chunks, no block spans two, so that none needs copying.
+    """
     if n_rows * row_cost <= _MIN_BLOCK:
         return [task(slice(0, n_rows))]
-    return run_all(task, blocks(n_rows, row_cost=row_cost, table_size=table_size))
+    edges = getattr(along, "edges", ())
+    if not edges or len(edges) * max(_MIN_BLOCK // 4, 4 * table_size) > n_rows:
+        return run_all(task, blocks(n_rows, row_cost=row_cost, table_size=table_size))
+    within = [
+        slice(start + rows.start, start + rows.stop)
+        for start, stop in itertools.pairwise(edges)
+        for rows in blocks(stop - start, row_cost=row_cost, table_size=table_size)
+        if start < stop
+    ]
+    return run_all(task, within)
 
 
 def few_blocks(n_rows: int) -> list[slice]:

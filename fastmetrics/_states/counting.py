@@ -11,7 +11,13 @@ from fastmetrics._inputs.batch import Batch
 from fastmetrics._inputs.indicators import is_matrix
 from fastmetrics._inputs.labels import Codes, Labels, WrongGuessError, shared_codes
 from fastmetrics._inputs.numbers import FLOAT64, INT64, as_dtype
-from fastmetrics._kernels.labels import count_labels, count_two_by_two, match_label_sets, tally
+from fastmetrics._kernels.labels import (
+    count_labels,
+    count_two_by_two,
+    margins_of_pairs,
+    match_label_sets,
+    tally,
+)
 from fastmetrics._kernels.sums import absolute_sum
 from fastmetrics._ordering.grouping import factorize
 from fastmetrics._runtime.problems import check_table_size
@@ -20,7 +26,7 @@ from fastmetrics._runtime.types import Array, frozen
 from fastmetrics._states.base import Summary, proved
 from fastmetrics._states.resampled_counts import by_cell, by_unit
 from fastmetrics._states.resampling import Resampler, Units
-from fastmetrics._states.tables import INTEGER_LIMIT, Pairs, Tallies, check_key_space
+from fastmetrics._states.tables import INTEGER_LIMIT, Pairs, Tallies, check_key_space, occupied
 
 # Adds some rows to a table: (rows, their weights, table, marks for the cells that were seen).
 Filler = Callable[[slice, Array | None, Array, Any], object]
@@ -28,48 +34,50 @@ _PIECE = 1 << 19
 _TWO_BY_TWO_FROM = 2048
 
 
-def _fill_table(
-    batch: Batch, fill: Filler, shape: tuple[int, ...], row_cost: int = 1
-) -> tuple[Array, Array, float]:
-    """Sum a table over all blocks: the table, which of its rows were seen, and the mass."""
-    check_table_size(math.prod(shape), "The table of counts")
+def _filled(
+    batch: Batch, fill: Filler, shape: tuple[int, ...], row_cost: int, dtype: np.dtype[Any]
+) -> tuple[Array, Array | None, float]:
+    weights = None if batch.weight is None else as_dtype(batch.weight, dtype)
+    narrow, step = weights is None and batch.n_rows < 1 << 31, max(_PIECE // row_cost, 1)
 
-    def with_weights(dtype: np.dtype[Any]) -> tuple[Array, Array, float]:
-        weights = None if batch.weight is None else as_dtype(batch.weight, dtype)
-        step = max(_PIECE // row_cost, 1)
-
-        def in_block(rows: slice) -> tuple[Array, Array | None, float]:
-            narrow = weights is None and rows.stop - rows.start < 1 << 31
-            table = np.zeros(shape, np.int32 if narrow else dtype)
-            seen, mass = None if weights is None else np.zeros(shape[0], bool), 0.0
-            for start in range(rows.start, rows.stop, step):
-                piece = slice(start, min(start + step, rows.stop))
-                weight = None if weights is None else weights[piece]
-                fill(piece, weight, table, seen)
-                mass += piece.stop - start if weight is None else absolute_sum(weight)
-            return table, seen, mass
-
-        (table, seen, mass), *others = over_blocks(
-            in_block, batch.n_rows, row_cost=row_cost, table_size=shape[0]
-        )
-        table = table.astype(dtype, copy=False)
-        for more, more_seen, more_mass in others:
-            table += more
-            mass += more_mass
-            if seen is not None:
-                seen |= more_seen
-        if seen is None:
-            seen = table != 0 if table.ndim == 1 else (table[:, 0] | table[:, 1] | table[:, 2]) != 0
+    def in_block(rows: slice) -> tuple[Array, Any, float]:
+        table = np.zeros(shape, np.int32 if narrow else dtype)
+        seen, mass = None if weights is None else np.zeros(shape[0], bool), 0.0
+        for start in range(rows.start, rows.stop, step):
+            piece = slice(start, min(start + step, rows.stop))
+            weight = None if weights is None else weights[piece]
+            fill(piece, weight, table, seen)
+            mass += piece.stop - start if weight is None else absolute_sum(weight)
         return table, seen, mass
 
+    (table, seen, mass), *others = over_blocks(
+        in_block, batch.n_rows, row_cost=row_cost, table_size=shape[0], along=batch.true
+    )
+    for more, more_seen, more_mass in others:
+        table += more
+        mass += more_mass
+        if seen is not None:
+            seen |= more_seen
+    return table, seen, mass
+
+
+def _fill_table(
+    batch: Batch, fill: Filler, shape: tuple[int, ...], row_cost: int = 1
+) -> tuple[Array, Array | None, float]:
+    """Sum a table over all blocks: the table, which of its rows weighted rows were seen in, and the mass."""
+    check_table_size(math.prod(shape), "The table of counts")
     if batch.weight is None or (batch.weight.dtype.kind != "f" and not _wraps(batch.weight)):
-        counted = with_weights(INT64)
+        counted = _filled(batch, fill, shape, row_cost, INT64)
         if counted[2] < INTEGER_LIMIT:
             return counted
-    counted = with_weights(FLOAT64)
+    counted = _filled(batch, fill, shape, row_cost, FLOAT64)
     if not math.isfinite(counted[2]):
         batch.refuse_non_finite()
     return counted
+
+
+def _widened(table: Array) -> Array:
+    return table.astype(np.int64) if table.dtype == np.int32 else table
 
 
 def _wraps(weight: Array) -> bool:
@@ -86,6 +94,7 @@ def _label_filler(batch: Batch, true: Codes, pred: Codes) -> Filler:
             (pred.low, pred.width, pred.size),
             pred.lookup,
             batch.part_block(rows),
+            np.empty(256, np.uint32),
             *rest,
         ):
             raise WrongGuessError
@@ -102,6 +111,7 @@ def _two_by_two(
             true.values[rows], true.low, true.high, pred.values[rows], pred.low, pred.high
         ),
         batch.n_rows,
+        along=batch.true,
     )
     true_highs, pred_highs, both, proofs = map(sum, zip(*counted, strict=True))
     if proofs < len(counted):
@@ -127,8 +137,7 @@ def count_pairs(batch: Batch, labels: Array, pred_labels: Array, true: Codes, pr
     size = batch.n_parts * true.size * pred.size
     if _fits(size, batch):
         counts, seen, mass = _fill_table(batch, _label_filler(batch, true, pred), (size,))
-        keys = seen.nonzero()[0]
-        counts = counts[keys]
+        keys, counts = occupied(counts, seen, batch.n_rows)
     else:
         check_key_space(batch.n_parts, true.size, pred.size)
         cells = np.empty(batch.n_rows, np.int64)
@@ -140,6 +149,7 @@ def count_pairs(batch: Batch, labels: Array, pred_labels: Array, true: Codes, pr
         over_blocks(number, batch.n_rows)
         keys, codes = factorize(frozen(cells))
         counts, _, mass = _fill_table(batch, lambda rows, *rest: tally(codes[rows], *rest), keys.shape)
+        counts = _widened(counts)
     whole = batch.weight is None or batch.weight.dtype.kind != "f"
     return Pairs(labels, pred_labels, batch.n_parts, keys, counts, mass, whole).without_unused_labels()
 
@@ -179,6 +189,7 @@ def _count_multilabel(batch: Batch) -> Tallies:
 
     cost = batch.true_indicators.row_cost + batch.pred_indicators.row_cost
     table, _, mass = _fill_table(batch, fill, (size + batch.n_parts, 3), cost)
+    table = _widened(table)
     return Tallies(np.arange(n_labels), batch.n_parts, np.arange(size), table[:size], mass, table[size:, :2])
 
 
@@ -221,11 +232,16 @@ class Counting(Summary):
             pairs = Pairs(labels, labels, 1, *entries, batch.n_rows, True)
             return pairs if len(pairs.keys) == len(labels) ** 2 else pairs.without_unused_labels()
         size = batch.n_parts * len(labels)
-        small_table = batch.n_rows > _TWO_BY_TWO_FROM and size * len(labels) <= 1 << 16
-        if self.pairs or small_table or not _fits(size // 4, batch):
+        if self.pairs or not _fits(size // 4, batch):
             return count_pairs(batch, labels, labels, true_codes, pred_codes)
         fill = _label_filler(batch, true_codes, pred_codes)
-        return Tallies.from_dense(labels, batch.n_parts, *_fill_table(batch, fill, (size, 3)))
+        if size * len(labels) > min(batch.n_rows // 8, 1 << 16):
+            return Tallies.from_dense(labels, batch.n_parts, *_fill_table(batch, fill, (size, 3)))
+        # A pair takes one addition a row, where its margins take two.
+        counts, seen, mass = _fill_table(batch, fill, (size * len(labels),))
+        table, labels_seen = np.zeros((size, 3), counts.dtype), np.zeros(size, bool)
+        margins_of_pairs(counts, seen, len(labels), table, labels_seen)
+        return Tallies.from_dense(labels, batch.n_parts, table, labels_seen, mass)
 
     def partial(self, batch: Batch) -> Pairs | Tallies:
         state = self.summarise(batch)

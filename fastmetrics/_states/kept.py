@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fastmetrics._inputs.batch import Batch
+from fastmetrics._runtime.chunks import joined
 from fastmetrics._runtime.scratch import Stored
 from fastmetrics._runtime.threads import concatenate, materialise
 from fastmetrics._runtime.types import Array, Blockwise, Mapped, frozen
@@ -13,7 +14,7 @@ from fastmetrics._states.base import Partial, Summary, proved, require_same_widt
 from fastmetrics._states.resampling import Resampler, Units, one_at_a_time
 
 Chunk = dict[str, Array]
-_JOIN_BELOW = 1 << 12
+_JOIN_BELOW, _JOIN_EVERY = 1 << 12, 16
 
 
 def _length(chunk: Chunk) -> int:
@@ -21,20 +22,26 @@ def _length(chunk: Chunk) -> int:
 
 
 def chunk_bytes(chunk: Chunk) -> int:
-    return sum(column.nbytes for column in chunk.values())
+    return sum([column.nbytes for column in chunk.values()])
 
 
-def join_chunks(chunks: tuple[Chunk, ...]) -> Chunk:
-    """One chunk with all the rows. Rows without weights weigh 1."""
+def join_chunks(chunks: tuple[Chunk, ...], unjoined: tuple[str, ...] = ()) -> Chunk:
+    """One chunk with all the rows. Rows without weights weigh 1. `unjoined` columns may be `Chunks`."""
     if len(chunks) == 1:
         return chunks[0]
-    names = dict.fromkeys(name for chunk in chunks for name in chunk)
-    return {
-        name: frozen(
-            concatenate([c[name] if name in c else np.broadcast_to(1.0, _length(c)) for c in chunks])
-        )
-        for name in names
-    }
+    whole = {}
+    for name in dict.fromkeys([name for chunk in chunks for name in chunk]):
+        pieces = [c[name] if name in c else np.broadcast_to(1.0, _length(c)) for c in chunks]
+        whole[name] = joined(pieces) if name in unjoined else frozen(concatenate(pieces))
+    return whole
+
+
+def _with_short_tail_joined(chunks: list[Chunk]) -> list[Chunk]:
+    """Keeps a stream of tiny batches from growing a long list."""
+    first = len(chunks)
+    while first and _length(chunks[first - 1]) < _JOIN_BELOW:
+        first -= 1
+    return chunks if len(chunks) - first < 2 else [*chunks[:first], join_chunks(tuple(chunks[first:]))]
 
 
 class Spilled(NamedTuple):
@@ -70,18 +77,17 @@ class KeptRows(Partial):
         for chunk in other.chunks:
             moved = {} if places is None else {"parts": places.astype(np.int32)[chunk["parts"]]}
             chunks.append({**chunk, **moved})
-            # Joining chunks of like size keeps a stream of tiny batches from growing a long list.
-            while len(chunks) > 1 and _length(chunks[-2]) < min(2 * _length(chunks[-1]), _JOIN_BELOW):
-                chunks[-2:] = [join_chunks((chunks[-2], chunks[-1]))]
+            if len(chunks) % _JOIN_EVERY == 0:
+                chunks = _with_short_tail_joined(chunks)
         spilled = self.spilled + tuple(
-            each if places is None else each.placed(places) for each in other.spilled
+            [each if places is None else each.placed(places) for each in other.spilled]
         )
         return type(self)(tuple(chunks), n_parts, self.size + other.size, spilled, self.room or other.room)
 
 
 def owned(column: Blockwise) -> Array:
     """A copy that the caller cannot change by reusing a buffer."""
-    whole = materialise(Mapped(column, column.dtype))
+    whole = column[:] if len(column) < _JOIN_BELOW else materialise(Mapped(column, column.dtype))
     return whole if whole.flags.owndata else frozen(whole.copy())
 
 
@@ -101,7 +107,9 @@ class KeepsRows(Summary):
         return KeptRows((chunk,), batch.n_parts, chunk_bytes(chunk))
 
     def finish(self, partial: KeptRows) -> Any:
-        return self.summarise(self.batch_of(join_chunks(partial.chunks), partial.n_parts))
+        return self.summarise(
+            self.batch_of(join_chunks(partial.chunks, ("y_true", "y_score")), partial.n_parts)
+        )
 
     def resampler(self, batch: Batch, state: Any, units: Units) -> Resampler:
         weight = 1.0 if batch.weight is None else materialise(batch.weights)

@@ -95,7 +95,7 @@ class Spread(Summary):
             moment_totals(true[rows], pred[rows], centre.reshape(2), batch.weight_block(rows), table)
             return table
 
-        table = sum(over_blocks(in_block, batch.n_rows), start=np.zeros(6))
+        table = sum(over_blocks(in_block, batch.n_rows, along=batch.true), start=np.zeros(6))
         if not np.isfinite(table).all():
             batch.refuse_non_finite("true", "pred")
         return Moments.about(centre, Sums(table.reshape(1, 1, 6)))

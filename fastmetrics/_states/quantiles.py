@@ -8,7 +8,6 @@ import numpy as np
 from fastmetrics._inputs.batch import Batch
 from fastmetrics._inputs.numbers import FLOAT64, as_dtype
 from fastmetrics._kernels.quantiles import bracket, pick_quantiles
-from fastmetrics._ordering.grouping import group_by_part
 from fastmetrics._ordering.ranges import sample_rows
 from fastmetrics._ordering.scores import NotFiniteError, SortedScores
 from fastmetrics._runtime.threads import over_blocks
@@ -20,12 +19,18 @@ from fastmetrics._states.sums import Sums, TermSum, sum_rows
 _NARROW_FROM = 1 << 15
 
 
-def _sorted_quantiles(values: Blockwise, weight: Blockwise | None, offsets: Array, share: float) -> Array:
+def _sorted_quantiles(
+    values: Blockwise,
+    weight: Blockwise | None,
+    share: float,
+    parts: Blockwise | None = None,
+    n_parts: int = 1,
+) -> Array:
     all_positive = Mapped(range(len(values)), np.int8, lambda rows: np.ones(len(rows), np.int8))
-    order = SortedScores(values, all_positive, weight, offsets)
+    order = SortedScores.of_parts(values, all_positive, weight, parts, n_parts)
     if not np.isfinite(order.positives).all():
         raise NotFiniteError
-    table, out = order.thresholds(), np.empty(len(offsets) - 1)
+    table, out = order.thresholds(), np.empty(n_parts)
     pick_quantiles(table.scores, table.true_positives, table.offsets, share, out)
     return out
 
@@ -34,7 +39,7 @@ def _narrowed_quantile(values: Any, weight: Any, share: float) -> float | None:
     """Sort only the values that a sample puts near the quantile. None if the sample misled."""
     rows = sample_rows(len(values), min(len(values) // 16, 1 << 14))
     margin = 3 / np.sqrt(len(rows))
-    sample = values[rows], None if weight is None else weight[rows], np.array([0, len(rows)])
+    sample = values[rows], None if weight is None else weight[rows]
     low, high = (
         _sorted_quantiles(*sample, near)[0] if 0 < near < 1 else far
         for near, far in ((share - margin, -np.inf), (share + margin, np.inf))
@@ -54,7 +59,7 @@ def _narrowed_quantile(values: Any, weight: Any, share: float) -> float | None:
         frozen(np.concatenate([*inside, [-far, far]])),
         frozen(np.concatenate([*inside_weight, [sum(below), sum(above)]])),
     )
-    found = _sorted_quantiles(*kept, np.array([0, len(kept[0])]), share)[0]
+    found = _sorted_quantiles(*kept, share)[0]
     return found if low <= found <= high and abs(found) < far / 4 else None
 
 
@@ -63,9 +68,7 @@ def _quantiles(batch: Batch, values: Blockwise, share: float) -> Array:
         found = _narrowed_quantile(values, batch.weights, share)
         if found is not None:
             return np.array([found])
-    columns = [values] if batch.weight is None else [values, batch.weights]
-    _, offsets, (values, *weight) = group_by_part(batch.parts, batch.n_parts, columns)
-    return _sorted_quantiles(values, weight[0] if weight else None, offsets, share)
+    return _sorted_quantiles(values, batch.weights, share, batch.parts, batch.n_parts)
 
 
 class _Errors:
@@ -90,7 +93,7 @@ class _Errors:
 
 def output_quantiles(batch: Batch, share: float, *, of_errors: bool) -> Array:
     """(parts, outputs): a quantile of the absolute errors, or of the target."""
-    true, pred = (column.reshape(batch.n_rows, -1).T for column in batch.targets)
+    true, pred = (np.asarray(column).reshape(batch.n_rows, -1).T for column in batch.targets)
     columns = map(_Errors, true, pred) if of_errors else (as_dtype(column, FLOAT64) for column in true)
     try:
         return np.array([_quantiles(batch, column, share) for column in columns]).T

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fastmetrics._inputs.batch import Batch
-from fastmetrics._inputs.numbers import first_row
+from fastmetrics._inputs.numbers import first_row, numeric
 from fastmetrics._inputs.queries import Queries, group_queries
 from fastmetrics._kernels.bits import LANES
 from fastmetrics._kernels.ranking import IDEAL_DCG, N_RUNNING, RELEVANT, as_grades, query_statistics
@@ -55,10 +55,16 @@ def _text_order(ids: Array) -> Array:
 
 def _exact_floats(scores: Array, narrow: bool) -> Array:
     if narrow:
-        return frozen(scores.astype(np.float32).astype(np.float64))
+        # A finite score that overflows ties with its like, as it would at infinity.
+        narrowed = scores.astype(np.float32).astype(np.float64)
+        return frozen(np.where(np.isfinite(scores), np.nan_to_num(narrowed), np.nan))
     if scores.dtype.kind == "i" and max(-int(scores.min()), int(scores.max())) > 2**53:
         scores = np.unique(scores, return_inverse=True)[1]
     return frozen(scores.astype(np.float64, copy=False))
+
+
+def _longest(edges: Array) -> int:
+    return int((edges[1:] - edges[:-1]).max())
 
 
 class _Ranker:
@@ -67,7 +73,7 @@ class _Ranker:
     def __init__(self, batch: Batch, queries: Queries, rules: Rules, requests: list[tuple[int, int]]) -> None:
         self.batch, self.queries, self.rules = batch, queries, rules
         self.statistics, self.cutoffs = map(np.array, zip(*requests, strict=True))
-        self.item_ranks = None
+        self.deepest, self.item_ranks = max([abs(cutoff) for _, cutoff in requests]), None
         if rules.ties == "item" and queries.scores is not None:
             if queries.items is None:
                 raise ValueError("Breaking ties by item id, as convention='trec' does, needs item=.")
@@ -97,8 +103,8 @@ class _Ranker:
 
     def _refuse_relevance(self) -> None:
         self.batch.refuse_non_finite("true")
-        name, true = self.batch.names.true, self.batch.true
-        if isinstance(true, np.ndarray) and (row := first_row(true, lambda block: block < 0)) is not None:
+        name = self.batch.names.true
+        if (row := first_row(numeric(self.batch.true, name), lambda block: block < 0)) is not None:
             raise ValueError(f"{name} has a negative relevance at row {row}.")
         raise ValueError(
             f"{name} has a relevance that is negative, not finite, or too large for the gain 2**r - 1."
@@ -135,8 +141,6 @@ class _Ranker:
         scores = None
         if queries.scores is not None:
             scores = frozen(queries.scores[rows])
-            if scores.dtype.kind == "f" and not all_finite(scores):
-                self.batch.refuse_non_finite("score")
             scores = _exact_floats(scores, rules.float32_scores) if len(scores) else frozen(np.zeros(0))
         if queries.items is not None and scores is not None and len(scores):
             order = self._item_order(queries.items, rows, edges, some.start)
@@ -150,13 +154,13 @@ class _Ranker:
             truth_edges = truth_edges - truth_edges[0]
         grades, gain_of, threshold = self._grades(*columns)
 
-        longest = int(max((ends[1:] - ends[:-1]).max() for ends in (edges, truth_edges)))
-        depth = min(longest, int(np.abs(self.cutoffs).max()))
+        longest = _longest(edges) if truth_edges is edges else max(_longest(edges), _longest(truth_edges))
+        depth = min(longest, self.deepest)
         discounts = math.log(rules.log_base) / np.log(np.arange(2.0, depth + 2))
         keys, ranked = np.empty(longest, np.int64), np.empty(longest, np.uint32)
         space = (keys, np.zeros(2, np.int64), *sort_space(longest, keys, ranked))
         out = np.empty((len(self.statistics), len(edges) - 1))
-        query_statistics(
+        finite = query_statistics(
             scores,
             grades[0],
             edges,
@@ -171,11 +175,15 @@ class _Ranker:
             self.cutoffs,
             out,
             np.zeros((depth + 1, N_RUNNING)),
+            np.zeros(depth + 1, np.int64),
             np.empty(longest + LANES),
             np.empty_like(ranked),
             ranked,
             space,
         )
+        if not finite:
+            self.batch.refuse_non_finite("score")
+            raise ValueError(f"{self.batch.names.score} holds a score that is not finite.")
         return out
 
 
@@ -186,7 +194,7 @@ def _score(
     rules = measure.rules
     numerator, denominator, share = measure.ratio(measure, *(found[read] for read in measure.reads))
     np.divide(numerator, denominator, out=values)
-    empty = np.flatnonzero(np.equal(denominator, 0))
+    empty = np.equal(denominator, 0).reshape(-1).nonzero()[0]
     counts_one = rules.empty == "one" and share is None
     values[empty] = counts_one
     terms[:, 1] = (1.0 if share is None else share) * (1.0 if weight is None else weight)

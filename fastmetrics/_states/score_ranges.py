@@ -9,7 +9,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fastmetrics._ordering.grouping import group_by_part
 from fastmetrics._ordering.ranges import N_BUCKETS, RangePartition, sample_rows
 from fastmetrics._ordering.scores import SortedScores
 from fastmetrics._runtime.scratch import Scratch, Stored, in_lots
@@ -47,9 +46,9 @@ class AreaTotals(NamedTuple):
 
 def sort_rows(chunks: Sequence[Chunk], n_segments: int) -> SortedScores:
     rows = {name: frozen(column) for name, column in join_chunks(tuple(chunks)).items()}
-    columns = [rows[name] for name in ("score", "label", "weight") if name in rows]
-    _, offsets, (scores, labels, *weight) = group_by_part(rows.get("segment"), n_segments, columns)
-    return SortedScores(scores, labels, weight[0] if weight else None, offsets)
+    return SortedScores.of_parts(
+        rows["score"], rows["label"], rows.get("weight"), rows.get("segment"), n_segments
+    )
 
 
 def _tie_totals(rows: Chunk) -> Chunk:

@@ -44,11 +44,14 @@ class Curves:
 
 
 def sort_scores(
-    batch: Batch, scores: Blockwise, labels: Blockwise, weight: Blockwise | None, offsets: Array
+    batch: Batch, scores: Blockwise, labels: Blockwise, weight: Blockwise | None, offsets: Array | None = None
 ) -> SortedScores:
-    """Sort within segments, and refuse scores or weights that are not finite."""
+    """Sort within segments, by default the batch's parts. Refuses scores or weights that are not finite."""
     try:
-        order = SortedScores(scores, labels, weight, offsets)
+        if offsets is None:
+            order = SortedScores.of_parts(scores, labels, weight, batch.parts, batch.n_parts)
+        else:
+            order = SortedScores(scores, labels, weight, offsets)
     except NotFiniteError:
         batch.refuse_non_finite("score")
         raise ValueError(f"{batch.names.score} holds values too large for a 64-bit float.") from None
@@ -188,10 +191,7 @@ class ScoreOrder(KeepsRows):
 
     def _sorted(self, batch: Batch, payload: Blockwise | None) -> Curves:
         if is_binary(batch):
-            columns = [as_sortable(binary_scores(batch)), batch.positives]
-            columns += [] if payload is None else [payload]
-            _, offsets, (scores, labels, *weight) = group_by_part(batch.parts, batch.n_parts, columns)
-            order = sort_scores(batch, scores, labels, weight[0] if weight else None, offsets)
+            order = sort_scores(batch, as_sortable(binary_scores(batch)), batch.positives, payload)
             return Curves(order, batch.n_parts, batch.scores.dtype, binary=True)
         pairs = self.layout == "pairs" and not batch.multilabel
         arranged = self._pairs(batch, payload) if pairs else self._columns(batch, payload)

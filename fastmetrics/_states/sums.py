@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmetrics._inputs.batch import Batch
 from fastmetrics._inputs.numbers import as_floats
-from fastmetrics._kernels.sums import accumulate, term_kernels
+from fastmetrics._kernels.sums import accumulate, all_finite, term_kernels
 from fastmetrics._runtime.problems import check_table_size, undefined
 from fastmetrics._runtime.threads import over_blocks
 from fastmetrics._runtime.types import Array, Blockwise, frozen
@@ -29,7 +29,7 @@ class Sums(Partial):
     @classmethod
     def of_totals(cls, totals: Array, n_rows: int) -> Self:
         """One part of unweighted rows."""
-        return cls(np.append(totals, [n_rows, n_rows]).reshape(1, 1, -1))
+        return cls(np.array([[[*totals.flat, n_rows, n_rows]]], float))
 
     @property
     def totals(self) -> Array:
@@ -129,7 +129,9 @@ def sum_rows(values: RowValues, batch: Batch) -> Sums:
     )
     for other in others:
         table += other
-    if not np.isfinite(table).all():
+    if batch.weight is None:
+        table[:, -2] = table[:, -1]
+    if not all_finite(frozen(table.reshape(-1))):
         values.check(batch)
     return Sums(table.reshape(batch.n_parts, values.n_slots, -1))
 
@@ -199,6 +201,7 @@ class TermSum(RowSummary):
         sums = over_blocks(
             lambda rows: self.term.total(true[rows], pred[rows], parameter, batch.weight_block(rows)),
             batch.n_rows,
+            along=batch.true,
         )
         total, weight = sums[0] if len(sums) == 1 else np.sum(sums, axis=0)
         if not math.isfinite(total + weight):

@@ -6,13 +6,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fastmetrics._inputs import names as naming
-from fastmetrics._kernels.labels import tally_margins
+from fastmetrics._kernels.labels import list_occupied, tally_margins
 from fastmetrics._runtime.problems import check_table_size
 from fastmetrics._runtime.types import Array, frozen, lazy
 from fastmetrics._states.base import Partial, placed, require_same_width
 
 # Integer weights that add up to this much are counted as floats.
 INTEGER_LIMIT = 2.0**63 * (1 - 1e-12)
+# From this many entries on, NumPy's plain sum is quicker than counting into one bin.
+_LONG = 512
 _MIXED = "The labels of these rows and of the earlier ones"
 
 
@@ -21,6 +23,14 @@ def check_key_space(*sizes: int) -> None:
         raise ValueError(
             f"Groups times labels must stay under 2**63, but there are {' x '.join(map(str, sizes))}."
         )
+
+
+def occupied(table: Array, seen: Array | None, most: int) -> tuple[Array, Array]:
+    """The keys and counts of a dense table's rows that `list_occupied` keeps, which are at most `most`."""
+    keys = np.empty(min(len(table), most + 1), np.int64)
+    counts = np.empty((len(keys), *table.shape[1:]), np.int64 if table.dtype.kind == "i" else float)
+    count = list_occupied(table, seen, keys, counts)
+    return (keys, counts) if count == len(keys) else (keys[:count], counts[:count])
 
 
 def _add_entries(keys: tuple[Array, Array], counts: tuple[Array, Array], mass: float) -> tuple[Array, Array]:
@@ -55,7 +65,9 @@ class Outcomes(NamedTuple):
 
     def total(self, values: Array | None) -> Array:
         """The sum of one value per entry over each part; given None, the number of entries."""
-        return np.bincount(self.parts, values, self.n_parts)
+        if self.n_parts > 1 or len(self.parts) < _LONG:
+            return np.bincount(self.parts, values, self.n_parts)
+        return np.array([len(self.parts) if values is None else values.sum(dtype=float)])
 
     def pooled(self) -> "Outcomes":
         """One entry for each part, with the counts of all its labels."""
@@ -81,19 +93,20 @@ class Tallies(Partial):
     rows: Array | None = None
 
     @classmethod
-    def from_dense(cls, labels: Array, n_parts: int, table: Array, seen: Array, mass: float) -> Self:
+    def from_dense(cls, labels: Array, n_parts: int, table: Array, seen: Array | None, mass: float) -> Self:
         """From a table with a row for every part and candidate label."""
-        keys = seen.nonzero()[0]
-        if len(keys) == len(seen):
-            return cls(labels, n_parts, keys, table, mass)
+        keys, counts = occupied(table, seen, len(table))
+        if len(keys) == len(table):
+            return cls(labels, n_parts, keys, counts, mass)
         if n_parts == 1:
-            return cls(labels[keys], 1, np.arange(len(keys)), table.take(keys, axis=0), mass)
-        used = seen.reshape(n_parts, -1).any(axis=0)
+            return cls(labels.take(keys), 1, np.arange(len(keys)), counts, mass)
         parts, codes = np.divmod(keys, len(labels))
-        labels = labels[used]
-        return cls(
-            labels, n_parts, parts * len(labels) + (used.cumsum() - 1)[codes], table.take(keys, axis=0), mass
-        )
+        used = np.zeros(len(labels), bool)
+        used[codes] = True
+        if np.count_nonzero(used) < len(labels):
+            labels = labels[used]
+            keys = parts * len(labels) + (used.cumsum() - 1)[codes]
+        return cls(labels, n_parts, keys, counts, mass)
 
     @property
     def tallies(self) -> Self:
@@ -204,8 +217,7 @@ class Pairs(Partial):
         table, seen = np.zeros((size, 3), counts.dtype), np.zeros(size, bool)
         tally_margins(true, pred, frozen(counts), table, seen)
         if keys is None:
-            keys = seen.nonzero()[0]
-            table = table[keys] if len(keys) < size else table
+            keys, table = occupied(table, seen, size)
         return Tallies(self.labels, self.n_parts, keys, table, self.mass)
 
     @lazy

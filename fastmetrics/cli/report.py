@@ -95,7 +95,7 @@ class Report:
                 drawn["Precision and recall"] = plots.draw_precision_recall(
                     order, None, None, with_area=False
                 )
-            if 0 <= batch.scores.min() <= batch.scores.max() <= 1:
+            if 0 <= np.min(batch.scores) <= np.max(batch.scores) <= 1:
                 outcomes, scores = materialise(batch.positives), binary_scores(batch)
                 table = calibration_table(outcomes, scores, sample_weight=batch.weight, strategy="quantile")
                 drawn["Calibration"] = plots.draw_calibration(table, None, None)

@@ -28,7 +28,7 @@ from fastmetrics.evaluation.comparisons import Comparison, ModelComparison
 from fastmetrics.evaluation.evaluate import on_dask
 from fastmetrics.evaluation.from_files import Source
 from fastmetrics.evaluation.intervals import LEVEL, N_RESAMPLES, critical_value, spread_of
-from fastmetrics.evaluation.plan import Plan, warn_once
+from fastmetrics.evaluation.plan import Plan, plan_for, warn_once
 from fastmetrics.evaluation.prepare import assemble, columns_of, gather
 from fastmetrics.evaluation.spec import MetricSpec
 
@@ -230,7 +230,7 @@ def compare_models(
     _METHODS("method", method)
     LEVEL("ci", ci)
     N_RESAMPLES("n_resamples", n_resamples)
-    plan = Plan(metric, labels, pos_label, **rules)
+    plan = plan_for(metric, labels, pos_label, rules)
     if len(plan.entries) > 1:
         raise ValueError("A test is of one metric at a time.")
     require_resamplable(plan.entries[0])
@@ -241,8 +241,6 @@ def compare_models(
             f"models must hold two or more, and any reference among them; it has {list(models)}."
         )
     outputs = {f"model {name!r}": output for name, output in models.items()}
-    if y_true is None and not plan.needs_truth:
-        y_true = next(iter(outputs.values()))
     given = columns_of(y_true, None, None, sample_weight, query, item, cluster=cluster, **outputs)
     if missing := [name for name, output in outputs.items() if output is None]:
         raise ValueError(f"The predictions of {missing[0]} are None.")

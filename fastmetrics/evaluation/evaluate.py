@@ -4,6 +4,8 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from fastmetrics._inputs.containers import is_dask
 from fastmetrics._inputs.files import is_path
 from fastmetrics._inputs.options import BOOLEAN
@@ -12,7 +14,7 @@ from fastmetrics._runtime.scratch import Budget
 from fastmetrics._runtime.types import ArrayLike
 from fastmetrics.evaluation.from_files import evaluate_files, without_row_numbers
 from fastmetrics.evaluation.intervals import IntervalRequest
-from fastmetrics.evaluation.plan import Plan
+from fastmetrics.evaluation.plan import plan_for
 from fastmetrics.evaluation.prepare import columns_of, gather
 from fastmetrics.evaluation.result import Result
 from fastmetrics.evaluation.scan import Job, scan
@@ -70,7 +72,7 @@ def evaluate(
         rules: For ranking metrics: `convention`, `gain`, `ties`, `empty`, `min_relevance`,
             `precision_denominator` and `map_denominator`.
     """
-    plan = Plan(metrics, labels, pos_label, **rules)
+    plan = plan_for(metrics, labels, pos_label, rules)
     given = columns_of(y_true, y_pred, y_score, sample_weight, query, item, cluster=cluster)
     wanted = IntervalRequest.checked(plan, ci, ci_method, n_resamples, random_state, cluster)
     BOOLEAN("baseline", baseline)
@@ -81,7 +83,8 @@ def on_dask(given: dict[str, Any], by: Any, data: Any) -> bool:
     if "dask" not in sys.modules:
         return False
     several = by.values() if isinstance(by, Mapping) else by[:8] if isinstance(by, list | tuple) else [by]
-    return any(map(is_dask, (data, *given.values(), *several)))
+    columns = (data, *given.values(), *several)
+    return any(is_dask(each) for each in columns if each is not None and type(each) is not np.ndarray)
 
 
 def run(job: Job, given: dict[str, Any], by: Any, data: Any, nan_policy: str, memory_limit: Any) -> Result:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmetrics._inputs.options import number
 from fastmetrics._runtime.problems import undefined_metric_warning, warn
-from fastmetrics._runtime.types import Array, ArrayLike
+from fastmetrics._runtime.types import Array, ArrayLike, lazy
 from fastmetrics.evaluation import charts
 from fastmetrics.evaluation.comparisons import Comparison
 from fastmetrics.evaluation.intervals import LEVEL, critical_value
@@ -34,21 +34,32 @@ class FoldScores(Tabular):
 
     Attributes:
         scores: an array with a value per fold; NaN where the metric is undefined.
-        mean: their mean.
-        std: their sample standard deviation.
-        sem: `std` over the root of the number of folds. Folds share training rows, so this
-            understates the uncertainty; `summarize` corrects it.
         folds: the sorted fold ids, or the folds' numbers.
     """
 
     def __init__(self, scores: dict[str, Array], folds: Array, splits: Splits | None = None) -> None:
         self.scores, self.folds, self.splits = scores, folds, splits
-        with np.errstate(all="ignore"):
-            self.mean = self._each(lambda key: scores[key].mean(axis=0))
-            squares = self._each(lambda key: ((scores[key] - self.mean[key]) ** 2).sum(axis=0))
-            self.std = self._each(lambda key: np.sqrt(squares[key] / np.float64(len(folds) - 1)))
-        self.sem = self._each(lambda key: self.std[key] / np.sqrt(len(folds)))
 
+    @lazy
+    def mean(self) -> dict[str, Any]:
+        """The mean of the scores."""
+        return self._each(lambda key: self.scores[key].mean(axis=0))
+
+    @lazy
+    def std(self) -> dict[str, Any]:
+        """Their sample standard deviation."""
+        squares = self._each(lambda key: ((self.scores[key] - self.mean[key]) ** 2).sum(axis=0))
+        return self._each(lambda key: np.sqrt(squares[key] / np.float64(len(self.folds) - 1)))
+
+    @lazy
+    def sem(self) -> dict[str, Any]:
+        """`std` over the root of the number of folds.
+
+        Folds share training rows, so this understates the uncertainty; `summarize` corrects it.
+        """
+        return self._each(lambda key: self.std[key] / np.sqrt(len(self.folds)))
+
+    @np.errstate(all="ignore")
     def _each(self, figure: Any) -> dict[str, Any]:
         return {key: value if np.ndim(value := figure(key)) else float(value) for key in self.scores}
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._inputs.batch import Batch
-from fastmetrics._inputs.containers import Deferred, read_nullable
+from fastmetrics._inputs.containers import Deferred, read_nullable, require_length
 from fastmetrics._inputs.files import is_path
 from fastmetrics._inputs.labels import key_codes
 from fastmetrics._inputs.numbers import flat
@@ -20,8 +20,8 @@ from fastmetrics._runtime.threads import run_all
 from fastmetrics._runtime.types import Array, ArrayLike, frozen
 from fastmetrics.evaluation.evaluate import on_dask, run
 from fastmetrics.evaluation.fold_statistics import FoldScores, Splits
-from fastmetrics.evaluation.plan import Plan, warn_once
-from fastmetrics.evaluation.prepare import named_column, prepare
+from fastmetrics.evaluation.plan import Plan, plan_for, warn_once
+from fastmetrics.evaluation.prepare import named_column, prepare, stand_in_truth
 from fastmetrics.evaluation.scan import Job
 from fastmetrics.evaluation.spec import Metrics
 
@@ -127,8 +127,7 @@ def _with_folds(
 
 def _take(value: Any, name: str, rows: Array, n_rows: int, data: Any) -> Any:
     column, nulls = read_nullable(named_column(data, value, name) if isinstance(value, str) else value, name)
-    if column.shape[0] != n_rows:
-        raise ValueError(f"{name} has {column.shape[0]} rows, but y_true has {n_rows}.")
+    require_length(column, name, n_rows, "y_true")
     if nulls is None or not nulls[rows].any():
         return column[rows]
     if isinstance(column, Texts):
@@ -196,9 +195,9 @@ def score_folds(
         y_score: Likewise.
         groups: Passed on to the splitter.
     """
-    plan = Plan(metrics, labels, pos_label, **rules)
+    plan = plan_for(metrics, labels, pos_label, rules)
     if y_true is None and not plan.needs_truth:
-        y_true = y_pred if y_score is None else y_score
+        y_true = stand_in_truth({"y_pred": y_pred, "y_score": y_score})
     shared = {"y_true": y_true, "sample_weight": sample_weight, "query": query, "item": item}
     predictions = {
         name: value for name, value in (("y_pred", y_pred), ("y_score", y_score)) if value is not None

@@ -1,5 +1,7 @@
 """Which summaries a set of metrics needs, and how their states become values."""
 
+import copy
+import functools
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
@@ -30,13 +32,13 @@ class Entry(NamedTuple):
     def binary(self) -> bool:
         return self.metric.binary is not None and self.metric.binary(self.options)
 
+    @np.errstate(all="ignore")
     def compute(self, states: list[Any] | dict[int, Any]) -> Array:
-        with np.errstate(all="ignore"):
-            return self.metric.formula(*(states[i] for i in self.states), **self.options)
+        return self.metric.formula(*[states[i] for i in self.states], **self.options)
 
 
 class Plan:
-    """Metrics with all their options settled, and the fewest summaries that serve them all."""
+    """Metrics with their options settled, and the fewest summaries that serve them all. It never changes."""
 
     def __init__(
         self, metrics: Metrics, labels: ArrayLike = None, pos_label: Any = None, **rules: Any
@@ -69,15 +71,22 @@ class Plan:
             self.entries.append(Entry(key, spec.definition, options, places))
         self.summaries = list(families.values())
         self._binary_states = {entry.states[0] for entry in self.entries if entry.binary}
+        definitions = [entry.metric for entry in self.entries]
+        self.reads_text = any(each.response == "text" for each in definitions)
+        self.needs_truth = any(each.response != "given" for each in definitions)
+        self.scores_classes = any(each.input == "y_score" and each.reads_classes for each in definitions)
+        self.grows = any(summary.grows for summary in self.summaries)
 
-    def bound_memory(self) -> None:
-        """Change to summaries whose states do not grow with the rows."""
+    def in_bounded_memory(self) -> "Plan":
+        """The same with summaries whose states do not grow with the rows."""
         for entry in self.entries:
             if None in map(bounded, entry.metric.summaries(entry.options)):
                 raise ValueError(
                     f"{entry.key} keeps something of every row or query, so it needs exact=True."
                 )
-        self.summaries, self.exact = [bounded(summary) or summary for summary in self.summaries], False
+        plan = copy.copy(self)
+        plan.summaries, plan.exact = [bounded(summary) or summary for summary in self.summaries], False
+        return plan
 
     def _options(self, spec: MetricSpec) -> Options:
         definition = spec.definition
@@ -89,14 +98,6 @@ class Plan:
         if definition.binary is not None and definition.binary(options):
             options["pos_label"] = 1 if self.pos_label is None else self.pos_label
         return options
-
-    @property
-    def reads_text(self) -> bool:
-        return any(entry.metric.response == "text" for entry in self.entries)
-
-    @property
-    def needs_truth(self) -> bool:
-        return any(entry.metric.response != "given" for entry in self.entries)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuild, (self.specs, self.labels, self.pos_label, self.rules, self.exact)
@@ -152,16 +153,30 @@ def _rebuild(
     specs: dict[str, MetricSpec], labels: Array | None, pos_label: Any, rules: Options, exact: bool
 ) -> Plan:
     plan = Plan(specs, labels, pos_label, **rules)
-    if not exact:
-        plan.bound_memory()
-    return plan
+    return plan if exact else plan.in_bounded_memory()
+
+
+@functools.lru_cache(256)
+def _plan_of_names(*names: str) -> Plan:
+    return Plan(names)
+
+
+def plan_for(metrics: Metrics, labels: ArrayLike, pos_label: Any, rules: Options) -> Plan:
+    """Plain names are planned once, since that takes longer than scoring a small input."""
+    if labels is None and pos_label is None and not rules:
+        if type(metrics) is str:
+            return _plan_of_names(metrics)
+        if isinstance(metrics, list | tuple) and set(map(type, metrics)) == {str}:
+            return _plan_of_names(*metrics)
+    return Plan(metrics, labels, pos_label, **rules)
 
 
 def warn_once(values: dict[str, Array], notes: dict[str, list[str]], parts_are: str | None) -> None:
     """One warning for everything that was undefined in a call."""
     lines = []
     for key, value in values.items():
-        missing = int(np.count_nonzero(np.isnan(value).reshape(len(value), -1).any(axis=1)))
+        is_nan = np.isnan(value)
+        missing = np.count_nonzero(is_nan if is_nan.ndim == 1 else is_nan.reshape(len(value), -1).any(axis=1))
         if missing or notes[key]:
             where = f" in {missing} of {len(value)} {parts_are}" if parts_are else ""
             lines.append(

@@ -31,10 +31,15 @@ def columns_of(
     y_true: Any, y_pred: Any, y_score: Any, sample_weight: Any, query: Any, item: Any, **more: Any
 ) -> dict[str, Any]:
     """A driver's columns by the names of its arguments."""
-    return {
-        **dict(zip(USUAL_NAMES, (y_true, y_pred, y_score, sample_weight, query, item), strict=True)),
+    return dict(
+        y_true=y_true,
+        y_pred=y_pred,
+        y_score=y_score,
+        sample_weight=sample_weight,
+        query=query,
+        item=item,
         **more,
-    }
+    )
 
 
 class Prepared(NamedTuple):
@@ -63,6 +68,8 @@ def by_columns(by: Any, data: Any) -> dict[str, Any]:
     """The one or more columns of `by`, by name."""
     if by is None:
         return {}
+    if type(by) is np.ndarray and by.ndim == 1:
+        return {"group": by}
     if isinstance(by, Mapping):
         return dict(by)
     if not isinstance(by, list | tuple) or not by:
@@ -86,9 +93,9 @@ def by_columns(by: Any, data: Any) -> dict[str, Any]:
     }
 
 
-def group_codes(columns: dict[str, Column]) -> tuple[Groups, Blockwise]:
-    """The groups that occur, and each row's place among them."""
-    (keys, codes), *others = (key_codes(flat(column, name), name) for name, column in columns.items())
+def group_codes(columns: dict[str, Column]) -> tuple[Array, Blockwise]:
+    """The keys of the groups that occur, and each row's place among them."""
+    (keys, codes), *others = [key_codes(flat(column, name), name) for name, column in columns.items()]
     each = [keys]
     for more_keys, more_codes in others:
         pairs, codes = key_codes(
@@ -103,7 +110,7 @@ def group_codes(columns: dict[str, Column]) -> tuple[Groups, Blockwise]:
             ),
             object,
         )
-    return Groups(keys, tuple(columns)), codes
+    return keys, codes
 
 
 def _are_names(value: Any) -> bool:
@@ -120,14 +127,23 @@ def column_references(given: dict[str, Any], by: Any) -> list[tuple[str, str]]:
     return found
 
 
+def stand_in_truth(given: dict[str, Any]) -> Any:
+    """For metrics without a truth: the scores or predictions, which tell the number of rows as well."""
+    outputs = (
+        value for key, value in given.items() if key in ("y_score", "y_pred") or key.startswith("model ")
+    )
+    return next((value for value in outputs if value is not None), None)
+
+
 def gather(plan: Plan, given: dict[str, Any], by: Any, data: Any, nan_policy: str) -> Table:
     """Look up the columns that are given by name, and apply `nan_policy`."""
-    NAN_POLICY("nan_policy", nan_policy)
-    if given["y_true"] is None and not plan.needs_truth:
-        given = {**given, "y_true": given.get("y_pred" if given.get("y_score") is None else "y_score")}
+    if nan_policy != "raise":
+        NAN_POLICY("nan_policy", nan_policy)
     columns: dict[Any, Any] = {
         key: value for key, value in given.items() if value is not None or key == "y_true"
     }
+    if columns["y_true"] is None and not plan.needs_truth:
+        columns["y_true"] = stand_in_truth(columns)
     names: dict[Any, str] = {key: key for key in columns}
     for name, column in by_columns(by, data).items():
         columns["by", name], names["by", name] = column, "by"
@@ -167,20 +183,25 @@ def assemble(plan: Plan, table: Table) -> Prepared:
     # Ready-made lists stand beside a batch with a row for each.
     lists = columns.pop("query") if isinstance(columns.get("query"), Queries) else None
     batch_names = Names._make(map(names.get, USUAL_NAMES, USUAL_NAMES))
-    usual = [columns.pop(name, None) for name in USUAL_NAMES[:4]]
     batch = Batch(
-        *usual,
+        columns.pop("y_true"),
+        columns.pop("y_pred", None),
+        columns.pop("y_score", None),
+        columns.pop("sample_weight", None),
         positive=plan.positive,
         labels=plan.labels,
         names=batch_names if lists is None else batch_names._replace(true="truth"),
     )
+    if not columns:
+        batch.query = lists
+        return Prepared(batch, None, table.n_omitted, {})
     rest = {key: batch.aligned(value, names[key]) for key, value in columns.items()}
     batch.query, batch.item = rest.pop("query", lists), rest.pop("item", None)
     found, groups = None, [key[1] for key in rest if isinstance(key, tuple)]
     if groups and batch.n_rows:
         labelled = {name if len(groups) > 1 else names["by", name]: rest.pop(("by", name)) for name in groups}
-        found, batch.parts = group_codes(labelled)
-        found, batch.n_parts = found._replace(names=tuple(groups)), len(found.keys)
+        keys, batch.parts = group_codes(labelled)
+        found, batch.n_parts = Groups(keys, tuple(groups)), len(keys)
     return Prepared(batch, found, table.n_omitted, rest)
 
 

@@ -17,6 +17,9 @@ from fastmetrics.evaluation.plan import Plan
 from fastmetrics.evaluation.prepare import Groups, Prepared
 from fastmetrics.evaluation.result import Result
 
+# The first three fields of a `Progress`.
+_States = tuple[tuple[Partial, ...], Groups | None, Array | None]
+
 
 class Held(NamedTuple):
     """A copy of a batch whose score columns cannot be matched to classes yet."""
@@ -52,17 +55,13 @@ class Progress(NamedTuple):
     held: tuple[Held, ...] = ()
 
 
-def _summarised(plan: Plan, batch: Batch, groups: Groups | None) -> Progress:
+def _states_of(plan: Plan, batch: Batch, groups: Groups | None) -> _States:
     partials = tuple([proved(summary.partial, batch) for summary in plan.summaries])
-    return Progress(partials, groups, None if groups is None else np.arange(batch.n_parts))
+    return partials, groups, None if groups is None else np.arange(batch.n_parts)
 
 
 def scores_are_for_classes(plan: Plan, batch: Batch) -> bool:
-    return (
-        batch.score is not None
-        and not batch.multilabel
-        and any(entry.metric.input == "y_score" and entry.metric.reads_classes for entry in plan.entries)
-    )
+    return plan.scores_classes and batch.score is not None and not batch.multilabel
 
 
 def _hold(plan: Plan, batch: Batch, groups: Groups | None) -> Held:
@@ -84,45 +83,41 @@ def of_batch(plan: Plan, prepared: Prepared, known: Progress | None = None) -> P
         return Progress(n_omitted=n_omitted)
     plan.check(batch)
     has_weight = batch.weight is None or bool(batch.weight[0] or batch.weight.any())
-    facts: dict[str, Any] = {"n_rows": batch.n_rows, "n_omitted": n_omitted, "has_weight": has_weight}
+    facts = batch.n_rows, n_omitted, has_weight
     if not scores_are_for_classes(plan, batch):
-        return _summarised(plan, batch, groups)._replace(**facts)
+        return Progress(*_states_of(plan, batch, groups), *facts)
     if batch.scores.ndim == 1:
-        progress = _summarised(plan, batch, groups)
-        seen = batch.true_labels
-        return progress._replace(
-            true_labels=np.unique(seen.label_of(np.array([seen.low, seen.high]))), width=1, **facts
-        )
-    classes, facts["width"] = batch.true_classes[0], batch.scores.shape[1]
+        # Summarising comes first, because it proves the labels.
+        return Progress(*_states_of(plan, batch, groups), *facts, batch.true_labels.ends(), 1)
+    classes, width = batch.true_classes[0], batch.scores.shape[1]
     if plan.labels is None:
         if known is not None and known.true_labels is not None:
             classes = naming.union(known.true_labels, classes, "The classes")[0]
-        if len(classes) < facts["width"]:
-            return Progress(held=(_hold(plan, batch, groups),), true_labels=classes, **facts)
+        if len(classes) < width:
+            return Progress((), None, None, *facts, classes, width, (_hold(plan, batch, groups),))
         batch.labels = classes
-    return _summarised(plan, batch, groups)._replace(true_labels=classes, **facts)
+    return Progress(*_states_of(plan, batch, groups), *facts, classes, width)
 
 
-def _merged_states(
-    ours: Progress, theirs: Progress
-) -> tuple[tuple[Partial, ...], Groups | None, Array | None]:
-    if not ours.partials or not theirs.partials:
-        return (ours if ours.partials else theirs)[:3]
-    groups, slots, places, n_parts = ours.groups, ours.slots, None, 1
-    if groups is not None and theirs.groups is not None and slots is not None and theirs.slots is not None:
+@np.errstate(all="ignore")
+def _merged_states(ours: _States, theirs: _States) -> _States:
+    (partials, groups, slots), (their_partials, their_groups, their_slots) = ours, theirs
+    if not partials or not their_partials:
+        return ours if partials else theirs
+    places, n_parts = None, 1
+    if groups is not None and their_groups is not None and slots is not None and their_slots is not None:
         n_parts = len(slots)
-        found = naming.find(groups.keys, theirs.groups.keys, "The keys of by")
+        found = naming.find(groups.keys, their_groups.keys, "The keys of by")
         if found.min() < 0:
-            keys, old, found = naming.union(groups.keys, theirs.groups.keys, "The keys of by")
-            groups, slots = groups._replace(keys=keys), np.full(len(keys), -1)
-            slots[old] = ours.slots
+            keys, old, found = naming.union(groups.keys, their_groups.keys, "The keys of by")
+            groups, old_slots, slots = groups._replace(keys=keys), slots, np.full(len(keys), -1)
+            slots[old] = old_slots
             slots[slots < 0] = np.arange(n_parts, len(keys))
             n_parts = len(keys)
-        places = np.empty_like(theirs.slots)
-        places[theirs.slots] = slots[found]
-    with np.errstate(all="ignore"):
-        pairs = zip(ours.partials, theirs.partials, strict=True)
-        return tuple([a.merge(b, places, n_parts) for a, b in pairs]), groups, slots
+        places = np.empty_like(their_slots)
+        places[their_slots] = slots[found]
+    merges = [kept.merge(their_partials[i], places, n_parts) for i, kept in enumerate(partials)]
+    return tuple(merges), groups, slots
 
 
 def _key_columns(progress: Progress) -> int:
@@ -150,7 +145,7 @@ def merged(plan: Plan, ours: Progress, theirs: Progress) -> Progress:
     elif ours.n_rows:
         true_labels, width = ours.true_labels, ours.width
     held = ours.held + theirs.held
-    states = _merged_states(ours, theirs)
+    states = _merged_states(ours[:3], theirs[:3])
     if true_labels is not None and width is not None:
         if width == 1:
             plan.positive(true_labels.tolist())
@@ -161,7 +156,7 @@ def merged(plan: Plan, ours: Progress, theirs: Progress) -> Progress:
         elif len(true_labels) == width:
             for batch in held:
                 states = _merged_states(
-                    Progress(*states), _summarised(plan, batch.batch(plan, true_labels), batch.groups)
+                    states, _states_of(plan, batch.batch(plan, true_labels), batch.groups)
                 )
             held = ()
     if states[0]:
@@ -172,6 +167,8 @@ def merged(plan: Plan, ours: Progress, theirs: Progress) -> Progress:
 
 def within_budget(plan: Plan, progress: Progress, budget: Budget) -> Progress:
     """The same progress, with rows moved to disk or into bins if they have outgrown their room."""
+    if not plan.grows:
+        return progress
     partials = [kept.trimmed() if isinstance(kept, Bins) else kept for kept in progress.partials]
     if sum(kept.size for kept in partials if isinstance(kept, KeptRows)) > budget.room:
         for place, (summary, kept) in enumerate(zip(plan.summaries, partials, strict=True)):
@@ -182,7 +179,7 @@ def within_budget(plan: Plan, progress: Progress, budget: Budget) -> Progress:
             elif budget.chosen and kept.size > 2 * budget.room:
                 names = [entry.key for entry in plan.entries if place in entry.states]
                 raise ValueError(f"{' with '.join(names)} needs all the rows in memory; raise memory_limit.")
-    return progress._replace(partials=tuple(partials))
+    return Progress(tuple(partials), *progress[1:])
 
 
 def require_complete(progress: Progress) -> None:

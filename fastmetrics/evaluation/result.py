@@ -1,6 +1,5 @@
 """What `evaluate` and `Evaluator.result` return."""
 
-import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from fastmetrics._runtime.types import Array, lazy
 from fastmetrics._states.conventions import RULE_CHECKS, rules_for
+from fastmetrics._states.tables import Pairs, Tallies
 from fastmetrics._states.units import UnitScores
 from fastmetrics.evaluation import charts
 from fastmetrics.evaluation.intervals import Interval
@@ -39,7 +39,6 @@ class Result(Tabular, Mapping[str, Any]):
         labels: the labels of the confusion matrix's axes and of per-label values, or None.
         n_rows: how many rows were scored.
         n_omitted: how many incomplete rows `nan_policy="omit"` dropped.
-        conventions: the rules that each ranking metric followed.
         ci, se, ci_method: with `ci=`, each metric's `(low, high)`, standard error and method.
         n_undefined: with `ci=`, how many of each metric's bootstrap replicates were undefined.
         baseline: with `baseline=True`, what the best constant predictor scores.
@@ -75,19 +74,25 @@ class Result(Tabular, Mapping[str, Any]):
                 for end in (0, 1)
             )
             self._add_bounds(*ends)
-        counted = (state.labels for state in states if hasattr(state, "tallies"))
-        self.labels = next(counted, None) if plan.labels is None else plan.labels
-        self.conventions: dict[str, dict[str, Any]] = {}
+        counted = [state.labels for state in states if isinstance(state, Pairs | Tallies)]
+        self.labels = counted[0] if counted and plan.labels is None else plan.labels
+        self._rules = {key: options for key, _, options, _ in plan.entries if "convention" in options}
         self._queries: dict[str, _QueryValues] = {}
         for key, metric, options, places in plan.entries:
-            if "convention" in options:
-                rules = dataclasses.asdict(rules_for(**{rule: options[rule] for rule in RULE_CHECKS}))
-                self.conventions[key] = {name: rules.get(name, options[name]) for name in RULE_CHECKS}
             if isinstance(scores := states[places[0]], UnitScores):
                 measure = metric.summaries(options)[0].measures[0]  # type: ignore[attr-defined]
                 self._queries[key] = _QueryValues(
                     scores, scores.column(measure), None if order is None else np.argsort(order)
                 )
+
+    @lazy
+    def conventions(self) -> dict[str, dict[str, Any]]:
+        """The rules that each ranking metric followed."""
+        found = {}
+        for key, options in self._rules.items():
+            rules = rules_for(**{name: options[name] for name in RULE_CHECKS})
+            found[key] = {name: getattr(rules, name, options[name]) for name in RULE_CHECKS}
+        return found
 
     def _by_group(self, values: Array) -> Any:
         if self.groups is not None:

@@ -8,7 +8,7 @@ from fastmetrics._inputs.options import BOOLEAN
 from fastmetrics._runtime.scratch import Budget
 from fastmetrics._runtime.types import ArrayLike
 from fastmetrics._runtime.version import VERSION
-from fastmetrics.evaluation.plan import Plan
+from fastmetrics.evaluation.plan import plan_for
 from fastmetrics.evaluation.prepare import NAN_POLICY, columns_of, prepare
 from fastmetrics.evaluation.progress import Progress, merged, of_batch, result_of, within_budget
 from fastmetrics.evaluation.result import Result
@@ -39,10 +39,10 @@ class Evaluator:
         **rules: Any,
     ) -> None:
         NAN_POLICY("nan_policy", nan_policy)
-        self._plan, self._nan_policy = Plan(metrics, labels, pos_label, **rules), nan_policy
+        self._plan, self._nan_policy = plan_for(metrics, labels, pos_label, rules), nan_policy
         BOOLEAN("exact", exact)
         if not exact:
-            self._plan.bound_memory()
+            self._plan = self._plan.in_bounded_memory()
         self._budget, self._progress, self._lock = Budget(memory_limit), Progress(), threading.Lock()
 
     def update(
@@ -76,8 +76,7 @@ class Evaluator:
     def _add(self, more: Progress) -> Self:
         with self._lock:
             progress = merged(self._plan, self._progress, more)
-            grows = not self._plan.exact or any(summary.grows for summary in self._plan.summaries)
-            self._progress = within_budget(self._plan, progress, self._budget) if grows else progress
+            self._progress = within_budget(self._plan, progress, self._budget)
         return self
 
     def result(self) -> Result:

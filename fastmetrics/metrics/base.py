@@ -11,7 +11,7 @@ import numpy as np
 from fastmetrics._inputs.batch import Batch
 from fastmetrics._inputs.containers import DaskInputError
 from fastmetrics._inputs.options import USUAL, Check
-from fastmetrics._runtime.types import Array
+from fastmetrics._runtime.types import Array, lazy
 from fastmetrics._states.base import Summary, proved
 
 Options = dict[str, Any]
@@ -70,7 +70,7 @@ class Metric:
     test: Callable[[Options], Literal["delong", "mcnemar", "t"] | None] = lambda options: None
     is_total: Callable[[Options], bool] = lambda options: not options.get("normalize", True)
 
-    @property
+    @lazy
     def input(self) -> str:
         return "y_pred" if self.response in ("class", "value", "text") else "y_score"
 
@@ -92,11 +92,11 @@ class Metric:
             self.check(batch, options)
         return [proved(summary.summarise, batch) for summary in self.summaries(options)]
 
+    @np.errstate(all="ignore")
     def score(self, batch: Batch, **options: Any) -> Any:
         """The metric of a whole batch: a float, or an array if the options ask for one."""
         options = self.configure(options)
-        with np.errstate(all="ignore"):
-            value = self.formula(*self.states(batch, options), **options)[0]
+        value = self.formula(*self.states(batch, options), **options)[0]
         return value if value.ndim else float(value)
 
     def variant(self, name: str, *, response: Any = None, **options: Any) -> "Metric":

@@ -9,6 +9,7 @@ import numpy as np
 from fastmetrics._inputs.batch import Batch, Names
 from fastmetrics._inputs.containers import Column, is_sparse, read
 from fastmetrics._inputs.labels import ContinuousError, Labels, with_fractions
+from fastmetrics._inputs.names import in_order
 from fastmetrics._inputs.numbers import numeric
 from fastmetrics._inputs.options import BOOLEAN, NONE, number, one_of
 from fastmetrics._kernels.information import expected_information
@@ -59,13 +60,9 @@ class _Contingency(Summary):
         for column, name in ((batch.true, batch.names.true), (batch.pred, batch.names.pred)):
             labels = _clusters(column, name, batch.exact)
             names, places = (
-                (labels.candidates(), None)
-                if labels.names is None
-                else np.unique(labels.candidates(), return_inverse=True)
+                (labels.candidates(), None) if labels.names is None else in_order(labels.candidates())
             )
-            axes.append(
-                (names, labels.codes(places if places is None else places.astype(np.int32), len(names)))
-            )
+            axes.append((names, labels.codes(places, len(names))))
         return count_pairs(batch, axes[0][0], axes[1][0], axes[0][1], axes[1][1])
 
     def resampler(self, batch: Batch, state: Pairs, units: Units) -> Resampler:

@@ -65,7 +65,7 @@ def label_ranking_average_precision_score(
     batch = Batch(y_true, None, y_score, sample_weight)
     if batch.true.shape[1:] == (1,) and batch.score is not None and batch.true_labels.pair():
         # A lone label is ranked perfectly, as it still is beside a copy of itself.
-        batch = batch.replace(true=batch.true.repeat(2, axis=1), score=batch.score.repeat(2, axis=-1))
+        batch = batch.replace(true=batch.true.repeat(2, axis=1), score=np.repeat(batch.score, 2, axis=-1))
     return _ranking_precision.score(batch)
 
 

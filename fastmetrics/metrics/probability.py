@@ -10,11 +10,13 @@ import numpy as np
 from fastmetrics._inputs import names as naming
 from fastmetrics._inputs.batch import Batch, Names, label_list
 from fastmetrics._inputs.binary import Rule, is_standard, named_label, two_at_most
-from fastmetrics._inputs.numbers import as_floats
+from fastmetrics._inputs.numbers import CONVERT_BELOW, as_floats
 from fastmetrics._inputs.options import BOOLEAN, USUAL, one_of
 from fastmetrics._kernels.elementary import log
+from fastmetrics._kernels.likelihood import clipped_chance, log_likelihood
 from fastmetrics._kernels.rows import probability_rows
 from fastmetrics._runtime.problems import report, undefined, warn
+from fastmetrics._runtime.threads import over_blocks
 from fastmetrics._runtime.types import Array, ArrayLike, Blockwise, Mapped, frozen
 from fastmetrics._states.scores import one_hot
 from fastmetrics._states.sums import RowSummary, RowValues, Sums, Term, TermSum, sum_rows
@@ -28,10 +30,7 @@ _LOSS: dict[str, Any] = {"greater_is_better": False, "response": "probability"}
 @Term
 def _log_loss_term(positive: float, p: float, epsilon: float) -> float:
     """Probabilities must be from 0 to 1."""
-    own = p if positive else 1 - p
-    own = own if own > epsilon else epsilon
-    own = own if own < 1 - epsilon else 1 - epsilon
-    return -log(own) if (p >= 0) & (p <= 1) else math.nan
+    return -log(clipped_chance(positive, p, epsilon)) if (p >= 0) & (p <= 1) else math.nan
 
 
 @Term
@@ -92,6 +91,21 @@ class _LogLoss(ScoreLoss):
     def operands(self, batch: Batch) -> tuple[Blockwise, Blockwise, float, int]:
         # Beside one-byte flags, LLVM would not vectorise the logarithm for AVX2.
         return Mapped(batch.positives, np.float32), as_floats(batch.scores), epsilon_of(batch), 1
+
+    def summarise(self, batch: Batch) -> Sums:
+        if batch.n_rows >= CONVERT_BELOW and batch.scores.ndim == 1 and batch.weight is batch.parts is None:
+            positives, scores, epsilon = batch.positives, as_floats(batch.scores), epsilon_of(batch)
+            loss = -math.fsum(
+                over_blocks(
+                    lambda rows: log_likelihood(positives[rows], scores[rows], epsilon),
+                    batch.n_rows,
+                    along=batch.true,
+                )
+            )
+            # Products round too coarsely for the loss of a near-perfect model.
+            if loss > 1e-3 * batch.n_rows:
+                return Sums.of_totals(np.array([loss]), batch.n_rows)
+        return super().summarise(batch)
 
     def of_matrix(self, batch: Batch, scores: Array, truth: Array) -> Array:
         own, out = _scan(batch, scores, truth)

@@ -1,5 +1,6 @@
 """Metrics of ranked lists, averaged over queries."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -43,8 +44,12 @@ def _ranking_metric(
                 ratio, tuple((read, 0 if read == statistic.RELEVANT else cutoff) for read in reads), k, rules
             )
 
+        @functools.lru_cache(64)
+        def settled(k: int | None, *rules: Any) -> Measure:
+            return build(k, rules_for(**dict(zip(RULE_CHECKS, rules, strict=True))))
+
         def measure(options: Options) -> Measure:
-            return build(options.get("k"), rules_for(**{rule: options[rule] for rule in RULE_CHECKS}))
+            return settled(options["k"], *map(options.get, RULE_CHECKS))
 
         MEASURES[name] = build
         names = (*RULE_CHECKS, "k")

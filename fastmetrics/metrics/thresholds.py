@@ -8,6 +8,7 @@ import numpy as np
 from fastmetrics._inputs.batch import Batch, label_list
 from fastmetrics._inputs.numbers import flat, from_sortable
 from fastmetrics._inputs.options import SHARE, Check
+from fastmetrics._inputs.strings import Encoded
 from fastmetrics._ordering.scores import Thresholds
 from fastmetrics._runtime.problems import collecting, undefined
 from fastmetrics._runtime.threads import over_blocks
@@ -148,13 +149,7 @@ def _count_criterion(metric: Metric, options: Options, dtype: Any = float) -> Cr
             state = Pairs(_BOTH_LABELS, _BOTH_LABELS, size, keys, counts[keys], mass, whole=False)
         else:
             counts = np.stack([tn, fp, fn, tp, fn, fp], axis=1).reshape(-1, 3)
-            state = Tallies.from_dense(
-                _BOTH_LABELS,
-                size,
-                counts,
-                (counts[:, 0] != 0) | (counts[:, 1] != 0) | (counts[:, 2] != 0),
-                mass,
-            )
+            state = Tallies.from_dense(_BOTH_LABELS, size, counts, None, mass)
         return metric.formula(state, **options)
 
     return criterion
@@ -252,7 +247,7 @@ def metric_at_thresholds(
         metric is not None
         and _is_count_metric(metric, options)
         and options.keys() <= set(metric.option_names)
-        and isinstance(truth, np.ndarray)
+        and not isinstance(truth, Encoded)
     ):
         table = threshold_table(batch)
         totals = table.false_positives[:1], table.true_positives[:1]

@@ -1,0 +1,33 @@
+"""Views of Arrow's buffers. Its own `to_numpy` would import pandas, which takes longer than most metrics."""
+
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._ordering.texts import Texts
+from fastmetrics._runtime.types import Array, frozen
+
+
+def numbers_in(array: Any) -> Array:
+    """The values of an array of integers or floats. Those of nulls are arbitrary."""
+    kind = array.type
+    dtype = np.dtype(f"{ {'i': 'i', 'u': 'u'}.get(str(kind)[0], 'f') }{kind.byte_width}")
+    if not len(array):
+        return frozen(np.zeros(0, dtype))
+    return frozen(np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize))
+
+
+def texts_in(column: Any) -> Texts | None:
+    """The strings of an array or chunked array, if it holds some and no null."""
+    kind = str(column.type)
+    if not kind.endswith(("string", "string_view")) or column.null_count or not len(column):
+        return None
+    chunks = getattr(column, "chunks", [column])
+    if len(chunks) > 1 or kind == "string_view":
+        import pyarrow as pa
+
+        chunks, kind = [pa.concat_arrays([chunk.cast("large_string") for chunk in chunks])], "large_string"
+    array, dtype = chunks[0], np.dtype(np.int32 if kind == "string" else np.int64)
+    _, offsets, data = array.buffers()
+    edges = np.frombuffer(offsets, dtype, len(array) + 1, dtype.itemsize * array.offset)
+    return Texts(np.frombuffer(data or b"", np.uint8), edges[:-1], edges[1:])
