@@ -21,6 +21,12 @@ N = 600
 NAMES = ["roc_auc", "average_precision", "log_loss", "f1", "ndcg@3"]
 
 
+@pytest.fixture(autouse=True, params=["partition by partition", "in one task"])
+def way(request, monkeypatch):
+    if request.param == "partition by partition":
+        monkeypatch.setattr("fastmetrics.evaluation.from_dask._FEW_VALUES", 0)
+
+
 def lazily(given):
     """The first partition has one row, and the second none."""
     return {name: da.from_array(c, chunks=((1, 0, 99, 200, 300), *c.shape[1:])) for name, c in given.items()}

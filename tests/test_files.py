@@ -4,6 +4,10 @@ import csv
 import gzip
 import io
 import json
+import os
+import re
+import subprocess
+import sys
 from html.parser import HTMLParser
 
 import numpy as np
@@ -228,3 +232,72 @@ def test_numbered_columns_may_hold_their_own_names(tmp_path):
     assert (
         fm.evaluate("accuracy", "0", y_pred="1", data=written(tmp_path, "0,1\n0,1\n1,1\n"))["accuracy"] == 0.5
     )
+
+
+@pytest.mark.parametrize(
+    ("late", "outcome"),
+    [
+        ("\n,,\n", 0.25),
+        (" , , \n", 0.25),
+        ("TRUE,0.5,a\n", 0.25),
+        ("1.0, 5e-1 ,a\n", 0.25),
+        ("1,NA,a\n", "missing value at data row 300001"),
+        ("1,,a\n", "missing value at data row 300001"),
+        ("y,p,id\n", "repeats the header"),
+        ('1,"0,5",a\n', "decimal mark"),
+    ],
+)
+def test_an_untidy_row_is_handled_however_late_it_comes(late, outcome, tmp_path):
+    path = written(tmp_path, "y,p,id\n" + "1,0.5,a\n0,0.5,b\n" * 150_000 + late + "1,0.5,a\n")
+    if isinstance(outcome, str):
+        with pytest.raises(ValueError, match=outcome):
+            fm.evaluate("brier_score", "y", y_score="p", data=path)
+    else:
+        assert fm.evaluate("brier_score", "y", y_score="p", data=path)["brier_score"] == outcome
+
+
+@pytest.mark.parametrize("bom", ["", "\ufeff"])
+def test_a_repeated_header_does_not_pass_for_a_class(bom, tmp_path):
+    path = written(tmp_path, f"y,guess\ncat,cat\n{bom}y,guess\ndog,cat\n")
+    with pytest.raises(ValueError, match="repeats the header"):
+        fm.evaluate("accuracy", "y", y_pred="y", data=path)
+    path = written(tmp_path, "y,guess\ny,y\nn,y\n")
+    assert fm.evaluate("accuracy", "y", y_pred="guess", data=path)["accuracy"] == 0.5
+
+
+@given(st.lists(st.text("0123456789-+ .", max_size=20) | st.integers().map(str), min_size=1, max_size=3))
+def test_ids_are_integers_only_where_that_loses_nothing(cells):
+    typing = TextColumns({"id": "id"})
+    typing.assumes_tidy = False
+    found = pa.array(typing.typed("id", pa.array(cells), 0)).to_pylist()
+    assert ["" if value is None else str(value) for value in found] == [cell.strip() for cell in cells]
+    plain = all(re.fullmatch(r"(0|-?[1-9]\d{0,17})?", cell.strip()) for cell in cells)
+    assert all(isinstance(value, int if plain else str) for value in found if value is not None)
+
+
+@pytest.mark.parametrize("threads", [1, 5])
+@pytest.mark.parametrize("group_size", [7_000, 700_000])
+def test_parquet_row_groups_keep_their_order(group_size, threads, tmp_path):
+    y, p = np.arange(1_400_000) % 3 == 0, np.random.default_rng(0).random(1_400_000)
+    pd.DataFrame({"y": y, "p": p}).to_parquet(path := tmp_path / "a.parquet", row_group_size=group_size)
+    with fm.num_threads(threads):
+        for limit in (None, "100MB"):
+            found = fm.evaluate(["roc_auc", "log_loss"], "y", y_score="p", data=path, memory_limit=limit)
+            assert_allclose(list(found.values()), [fm.roc_auc_score(y, p), fm.log_loss(y, p)], rtol=1e-12)
+        p[[900_000, 1_300_000]] = np.inf
+        pd.DataFrame({"y": y, "p": p}).to_parquet(path, row_group_size=group_size)
+        with pytest.raises(ValueError, match=r"a\.parquet: .* infinity at data row 900001"):
+            fm.evaluate("log_loss", "y", y_score="p", data=path)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_forked_after_reading_text_can_read_and_exit(tmp_path):
+    path = written(tmp_path, "y\n" + "1\n0\n" * 1_500_000)
+    program = f"""
+import os, sys, fastmetrics as fm
+def read(): assert fm.evaluate("accuracy", "y", y_pred="y", data={str(path)!r}).n_rows == 3_000_000
+read()
+if os.fork(): sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+read()
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=120)

@@ -17,8 +17,8 @@ def numbers_in(array: Any) -> Array:
     return frozen(np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize))
 
 
-def texts_in(column: Any) -> Texts | None:
-    """The strings of an array or chunked array, if it holds some and no null."""
+def string_buffers(column: Any) -> tuple[Array, Array] | None:
+    """The bytes and the offsets of an array or chunked array, if it holds some strings and no null."""
     kind = str(column.type)
     if not kind.endswith(("string", "string_view")) or column.null_count or not len(column):
         return None
@@ -30,4 +30,9 @@ def texts_in(column: Any) -> Texts | None:
     array, dtype = chunks[0], np.dtype(np.int32 if kind == "string" else np.int64)
     _, offsets, data = array.buffers()
     edges = np.frombuffer(offsets, dtype, len(array) + 1, dtype.itemsize * array.offset)
-    return Texts(np.frombuffer(data or b"", np.uint8), edges[:-1], edges[1:])
+    return frozen(np.frombuffer(data or b"", np.uint8)), frozen(edges)
+
+
+def texts_in(column: Any) -> Texts | None:
+    found = string_buffers(column)
+    return None if found is None else Texts(found[0], found[1][:-1], found[1][1:])

@@ -1,16 +1,22 @@
 """Reading columns of Parquet, Arrow, CSV and JSON Lines files, a batch at a time."""
 
 import contextlib
+import functools
 import glob
+import itertools
 import os
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote
 
 from fastmetrics._inputs.text_columns import Role, TextColumns
+from fastmetrics._inputs.text_files import Csv, JsonLines
 from fastmetrics._runtime.problems import require
-from fastmetrics._runtime.threads import get_num_threads
+from fastmetrics._runtime.scratch import in_lots
+from fastmetrics._runtime.threads import get_num_threads, run_ahead
+
+Outcome = TypeVar("Outcome")
 
 _FORMATS = {
     "parquet": (".parquet", ".parq", ".pq"),
@@ -19,11 +25,7 @@ _FORMATS = {
     "json": (".jsonl", ".ndjson", ".json"),
 }
 _COMPRESSED = (".gz", ".zst")
-_JSON = """read_json(getvariable('path'), hive_partitioning = false, {})"""
-# Quotes and comments are stated, because the first rows may have none or only seem to.
-_CSV = """read_csv(getvariable('path'), hive_partitioning = false, header = {header}, all_varchar = true,
-    comment = '', quote = '"', escape = '"')"""
-_STRING = "'"
+_LOT_ROWS, _MOST_AHEAD = 1 << 18, 16
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -32,6 +34,7 @@ class Piece(NamedTuple):
 
     path: Path
     first_row: int
+    n_rows: int
     columns: dict[str, Any]
 
 
@@ -83,21 +86,37 @@ def _folder_columns(path: Path) -> dict[str, str | None]:
     return {unquote(key): None if value == _HIVE_NULL else unquote(value) for key, value in pairs}
 
 
-def _quoted(name: str, quote: str = '"') -> str:
-    """An SQL identifier, or with `_STRING` a literal."""
-    return quote + name.replace(quote, 2 * quote) + quote
-
-
 class _Parquet:
     is_text = False
 
     def __init__(self, path: Path, stack: contextlib.ExitStack) -> None:
-        parquet = require("pyarrow.parquet", "pyarrow", "Reading files")
-        self.file = stack.enter_context(parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20))
-        self.names = self.file.schema_arrow.names
+        self.path = path
+        self.metadata: Any = None
+        self.file = self._open(stack, 1 << 20)
+        self.metadata, self.names = self.file.metadata, self.file.schema_arrow.names
 
-    def batches(self, names: Mapping[str, Role], n_rows: int) -> Iterator[Any]:
-        return self.file.iter_batches(n_rows, columns=list(names), use_threads=get_num_threads() > 1)
+    def _open(self, stack: contextlib.ExitStack, buffer_size: int = 0) -> Any:
+        parquet = require("pyarrow.parquet", "pyarrow", "Reading files")
+        source = stack.enter_context(require("pyarrow", "pyarrow", "Reading files").OSFile(str(self.path)))
+        return parquet.ParquetFile(source, metadata=self.metadata, pre_buffer=False, buffer_size=buffer_size)
+
+    def _read_groups(self, groups: list[int], names: list[str]) -> Any:
+        with contextlib.ExitStack() as stack:
+            return self._open(stack).read_row_groups(groups, names, use_threads=False)
+
+    def parts(self, names: list[str], n_rows: int) -> list[tuple[int, Callable[[], Any]]] | None:
+        """The rows and the reader of each stretch of row groups, unless a group is too long."""
+        sizes = [self.metadata.row_group(i).num_rows for i in range(self.metadata.num_row_groups)]
+        if max(sizes, default=0) > n_rows:
+            return None
+        lots = in_lots(iter(range(len(sizes))), min(n_rows, _LOT_ROWS), sizes.__getitem__)
+        return [
+            (sum(sizes[lot[0] : lot[-1] + 1]), functools.partial(self._read_groups, lot, names))
+            for lot in lots
+        ]
+
+    def batches(self, roles: Mapping[str, Role], n_rows: int, _: TextColumns) -> Iterator[Any]:
+        return self.file.iter_batches(n_rows, columns=list(roles), use_threads=get_num_threads() > 1)
 
 
 class _Arrow:
@@ -113,79 +132,15 @@ class _Arrow:
         self.source.seek(0)
         return (self.ipc.open_file if self.has_footer else self.ipc.open_stream)(self.source, options=options)
 
-    def batches(self, names: Mapping[str, Role], n_rows: int) -> Iterator[Any]:
+    def batches(self, roles: Mapping[str, Role], n_rows: int, _: TextColumns) -> Iterator[Any]:
         reader = self._open(
-            self.ipc.IpcReadOptions(included_fields=[self.names.index(name) for name in names])
+            self.ipc.IpcReadOptions(included_fields=[self.names.index(name) for name in roles])
         )
         for batch in map(reader.get_batch, range(reader.num_record_batches)) if self.has_footer else reader:
             yield from (batch.slice(start, n_rows) for start in range(0, len(batch), n_rows))
 
 
-class _Text:
-    """DuckDB finds the dialect. Every value comes as text, to be typed by the part that it plays."""
-
-    is_text = True
-
-    def __init__(self, path: Path, stack: contextlib.ExitStack) -> None:
-        require("pyarrow", "pyarrow", "Reading files")
-        settings = {"threads": get_num_threads(), "autoinstall_known_extensions": False, "temp_directory": ""}
-        self.database = stack.enter_context(
-            require("duckdb", "duckdb", "Reading text files").connect(config=settings)
-        )
-        self.database.execute("SET enable_progress_bar = false")
-        self.database.execute("SET VARIABLE path = ?", [glob.escape(str(path.resolve()))])
-        self.is_json = _format(path) == "json"
-        self.source = (
-            _JSON.format("map_inference_threshold = -1") if self.is_json else _CSV.format(header="true")
-        )
-        described = self.database.sql(f"DESCRIBE FROM {self.source}").fetchall()
-        self._types = {name: kind for name, kind, *_ in described}
-        self.names = self._own_names = list(self._types)
-        if not self.is_json and any(name.endswith("_1") for name in self.names):
-            # DuckDB numbers a repeated name, which would hide that a column is ambiguous.
-            header = self.database.sql(f"FROM {_CSV.format(header='false')} LIMIT 1").fetchall()[0]
-            self.names = [(name or own).strip() for name, own in zip(header, self.names, strict=True)]
-
-    def _unless_header(self) -> str:
-        """A condition that fails on a second header, which among labels would pass for a class."""
-        if all(name.isdigit() for name in self.names):
-            return ""
-        first, *others = map(_quoted, self._own_names)
-        # The first name may have a BOM, and is compared last because trimming that off is slow.
-        cells, names = [*others, f"ltrim({first}, chr(65279))"], [*self.names[1:], self.names[0]]
-        same = " AND ".join(
-            f"{cell} = {_quoted(name, _STRING)}" for cell, name in zip(cells, names, strict=True)
-        )
-        return f" AND if({same}, error('a row repeats the header; remove it, or rename a column.'), true)"
-
-    def _json_query(self, roles: Mapping[str, Role]) -> str:
-        """A row of text may be a string or a list of them, and any other list is of numbers."""
-        types, selected = {}, []
-        for name, role in roles.items():
-            column = _quoted(name)
-            types[name] = (
-                "JSON" if role == "text" else "DOUBLE[]" if self._types[name].endswith("[]") else "VARCHAR"
-            )
-            as_list = f"if(json_type({column}) = 'ARRAY', {column}::VARCHAR[], [{column} ->> '$'])"
-            selected.append(as_list if role == "text" else column)
-        self.database.execute("SET VARIABLE columns = ?", [types])
-        return f"SELECT {', '.join(selected)} FROM " + _JSON.format("columns = getvariable('columns')")
-
-    def batches(self, roles: Mapping[str, Role], n_rows: int) -> Iterator[Any]:
-        names = list(roles)
-        if self.is_json:
-            query = self._json_query(roles)
-        else:
-            own = [self._own_names[self.names.index(name)] for name in names]
-            not_blank = " OR ".join(
-                f"trim({_quoted(name)}) <> ''" for name in dict.fromkeys(own + self._own_names)
-            )
-            query = f"SELECT {', '.join(map(_quoted, own))} FROM {self.source} WHERE ({not_blank})"
-            query += self._unless_header()
-        return (batch.rename_columns(names) for batch in self.database.sql(query).to_arrow_reader(n_rows))
-
-
-_READERS: dict[Any, Any] = {"parquet": _Parquet, "arrow": _Arrow, "csv": _Text, "json": _Text}
+_READERS: dict[Any, Any] = {"parquet": _Parquet, "arrow": _Arrow, "csv": Csv, "json": JsonLines}
 
 
 @contextlib.contextmanager
@@ -216,33 +171,79 @@ def _no_column(name: str, names: list[str], *, is_csv: bool) -> ValueError:
     return ValueError(f"there is no column {name!r}.{hint} The columns are {shown}.")
 
 
-def _file_pieces(path: Path, roles: Mapping[str, Role], typing: TextColumns, n_rows: int) -> Iterator[Piece]:
+def _piece(path: Path, first_row: int, load: Callable[[], Any], constants: dict[str, Any]) -> Piece:
+    with _naming(path):
+        table = load()
+    return Piece(
+        path,
+        first_row,
+        len(table),
+        {**dict(zip(table.column_names, table.columns, strict=True)), **constants},
+    )
+
+
+def _one_ahead(batches: Iterator[Any], n_rows: int) -> Generator[Any, None, None]:
+    """Reads the next batch while the caller scores this one, unless the file seems to be small."""
+    for batch in batches:
+        if get_num_threads() > 1 and len(batch) >= min(n_rows, _LOT_ROWS) // 8:
+            tasks = itertools.chain([lambda: batch], itertools.repeat(lambda: next(batches, None)))  # noqa: B023
+            with contextlib.closing(run_ahead(tasks, 1)) as outcomes:
+                yield from itertools.takewhile(lambda outcome: outcome is not None, outcomes)
+            return
+        yield batch
+
+
+def _file_tasks(path: Path, typing: TextColumns, n_rows: int) -> Iterator[Callable[[], Piece]]:
     with _naming(path), contextlib.ExitStack() as stack:
+        kind, roles = _format(path), typing.roles
         if not path.stat().st_size:
-            if _format(path) in ("csv", "json"):
+            if kind in ("csv", "json"):
                 return
             raise ValueError("the file is empty.")
-        reader, in_folders = _READERS[_format(path)](path, stack), _folder_columns(path)
+        reader, in_folders = _READERS[kind](path, stack), _folder_columns(path)
         for name in roles:
             if name not in reader.names and name not in in_folders:
-                raise _no_column(name, reader.names, is_csv=_format(path) == "csv")
+                raise _no_column(name, reader.names, is_csv=kind == "csv")
             if reader.names.count(name) > 1:
                 raise ValueError(f"two columns are named {name!r}.")
         own, first_row = {name: role for name, role in roles.items() if name in reader.names}, 0
         typing.new_file()
-        for batch in reader.batches(own, n_rows):
-            if not len(batch):
-                continue
+
+        def constants(size: int) -> dict[str, Any]:
+            return {name: typing.constant(name, in_folders[name], size) for name in roles if name not in own}
+
+        if kind == "parquet" and (parts := reader.parts(list(own), n_rows)) is not None:
+            for size, load in parts:
+                if size:
+                    yield functools.partial(_piece, path, first_row, load, constants(size))
+                first_row += size
+            return
+        n_rows = min(n_rows, _LOT_ROWS) if reader.is_text else n_rows
+        batches = stack.enter_context(
+            contextlib.closing(_one_ahead(reader.batches(own, n_rows, typing), n_rows))
+        )
+        for batch in filter(len, batches):
             columns = {name: batch.column(name) for name in own}
             if reader.is_text:
                 columns = {name: typing.typed(name, column, first_row) for name, column in columns.items()}
-            for name in roles.keys() - columns.keys():
-                columns[name] = typing.constant(name, in_folders[name], len(batch))
-            yield Piece(path, first_row, columns)
+            yield functools.partial(Piece, path, first_row, len(batch), {**columns, **constants(len(batch))})
             first_row += len(batch)
 
 
-def read_pieces(files: list[Path], typing: TextColumns, n_rows: int) -> Generator[Piece, None, None]:
-    """The columns that `typing` has roles for, in pieces of at most `n_rows`."""
-    for path in files:
-        yield from _file_pieces(path, typing.roles, typing, n_rows)
+def read_pieces(
+    files: list[Path], typing: TextColumns, n_rows: int, use: Callable[[Piece], Outcome]
+) -> Generator[Outcome, None, None]:
+    """What `use` makes of the columns that `typing` has roles for, in pieces of about `n_rows`, in order.
+
+    Parquet pieces are read and used on several threads at once, each while it is in that one's cache.
+    """
+
+    def tasks() -> Generator[Callable[[], Outcome], None, None]:
+        for path in files:
+            for read in _file_tasks(path, typing, n_rows):
+                yield lambda read=read: use(read())  # type: ignore[misc]
+
+    threads = min(get_num_threads(), _MOST_AHEAD)
+    in_parallel = threads > 1 and all(_format(path) == "parquet" for path in files)
+    with contextlib.closing(tasks()) as waiting:
+        yield from run_ahead(waiting, threads if in_parallel else 0)

@@ -3,23 +3,40 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
+import numpy as np
+
+from fastmetrics._inputs.arrow_buffers import string_buffers
+from fastmetrics._kernels.fields import plain_integers
 from fastmetrics._runtime.problems import require
+from fastmetrics._runtime.types import Array
 
 # Labels are numbers if all are written as such, and ids if all are plain integers. Text stays as it is.
 Role = Literal["number", "label", "id", "text"]
 
 _MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n"]
 _NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?$|^[+-]?inf(inity)?$"
-_PLAIN_INTEGER = r"^(0|-?[1-9]\d{0,17})$"
 _CODE = r"^[+-]?(0\d|\d{16})"
 _MAY_GROUP_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 
 
+def _plain_integers(column: Any) -> Array | None:
+    """The numbers, if each cell is the one way to write an integer of up to 18 digits."""
+    buffers, numbers = string_buffers(column), np.empty(len(column), np.int64)
+    if buffers is None:
+        return None if len(column) else numbers
+    return numbers if plain_integers(*buffers, numbers) else None
+
+
 class TextColumns:
-    """Types each batch alike. A column of labels or ids that turns out to be text asks for a new start."""
+    """Types each batch alike. A column that turns out otherwise than assumed asks for a new start.
+
+    Attributes:
+        assumes_tidy: whether the reader may parse numbers itself, and need not look for blank rows or a
+            second header. That is twice as quick, and ends at the first cell that it does not fit.
+    """
 
     class RetypedError(Exception):
-        """Earlier batches were typed as numbers, and must be read again."""
+        """Earlier batches must be read again."""
 
     def __init__(self, roles: Mapping[str, Role]) -> None:
         self.roles = dict(roles)
@@ -27,20 +44,37 @@ class TextColumns:
         self.as_text: set[str] = set()
         self._as_numbers: set[str] = set()
         self._marks: dict[str, str] = {}
+        self.assumes_tidy = "text" not in self.roles.values()
 
     @property
     def compute(self) -> Any:
         return require("pyarrow.compute", "pyarrow", "Reading files")
+
+    def stop_assuming(self) -> None:
+        if self.assumes_tidy:
+            self.assumes_tidy = False
+            raise self.RetypedError
 
     def new_file(self) -> None:
         self._marks.clear()
 
     def constant(self, name: str, value: str | None, n_rows: int) -> Any:
         return self.arrow.repeat(
-            self.typed(name, self.arrow.array([value], self.arrow.string()), 0)[0], n_rows
+            self._typed(name, self.arrow.array([value], self.arrow.string()), 0)[0], n_rows
         )
 
     def typed(self, name: str, column: Any, first_row: int) -> Any:
+        if column.null_count:
+            self.stop_assuming()
+        if self.arrow.types.is_floating(column.type):
+            return column
+        of_integers = self.roles[name] in ("label", "id") and name not in self.as_text
+        if of_integers and (numbers := _plain_integers(column)) is not None:
+            self._as_numbers.add(name)
+            return numbers
+        return self._typed(name, column, first_row)
+
+    def _typed(self, name: str, column: Any, first_row: int) -> Any:
         role, compute = self.roles[name], self.compute
         if self.arrow.types.is_list(column.type):
             single = role == "text" and compute.all(compute.equal(column.value_lengths(), 1)).as_py()
@@ -51,6 +85,11 @@ class TextColumns:
             return self._numbers(name, column, first_row)
         encoded = column.dictionary_encode()
         names = compute.utf8_trim_whitespace(encoded.dictionary)
+        if (
+            self.assumes_tidy
+            and compute.any(compute.is_in(names, self.arrow.array(["", name, f"\ufeff{name}"]))).as_py()
+        ):
+            self.stop_assuming()
         if name not in self.as_text:
             numbers = self._label_numbers(name, names) if role == "label" else self._id_numbers(names)
             if numbers is not None:
@@ -76,7 +115,7 @@ class TextColumns:
 
     def _id_numbers(self, names: Any) -> Any:
         names = self._without(names, [""])
-        return names.cast("int64") if self._all_match(names, _PLAIN_INTEGER) else None
+        return names.cast("int64") if _plain_integers(names.drop_null()) is not None else None
 
     def _spelled_plainly(self, values: Any) -> Any:
         compute = self.compute
@@ -87,7 +126,7 @@ class TextColumns:
 
     def _label_numbers(self, name: str, names: Any) -> Any:
         plain = self._spelled_plainly(names)
-        if self._all_match(plain, _PLAIN_INTEGER):
+        if _plain_integers(plain.drop_null()) is not None:
             are_words = self._all_match(names, "(?i)^(true|false|)$")
             return plain.cast("int64").cast("bool" if are_words else "int64")
         if (

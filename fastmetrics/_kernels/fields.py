@@ -62,6 +62,24 @@ def split_fields(data: Array, start: int, stop: int, column_of: Array, out: Arra
 
 
 @kernel
+def plain_integers(data: Array, edges: Array, out: Array) -> bool:
+    """Read integers such as `-12`. Returns False at any other text, such as `007`, `+1` or `-0`."""
+    for row in range(len(out)):
+        start, stop = U(edges[row]), U(edges[row + 1])
+        first = start + U(start < stop and data[start] == _MINUS)
+        if not U(0) < stop - first <= U(_MAX_DIGITS) or ((data[first] == _ZERO) & (stop - start > U(1))):
+            return False
+        whole = 0
+        for i in range(first, stop):
+            digit = int64(data[i]) - _ZERO
+            if not 0 <= digit <= 9:
+                return False
+            whole = whole * 10 + digit
+        out[row] = whole if first == start else -whole
+    return True
+
+
+@kernel
 def plain_decimals(data: Array, starts: Array, stops: Array, out: Array) -> None:
     """Read numbers such as `-12.5`, and give NaN for any other text. NumPy's parser holds the GIL."""
     for row in range(len(out)):

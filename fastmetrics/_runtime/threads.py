@@ -1,5 +1,6 @@
 """The thread pool, and how rows are cut into blocks for it."""
 
+import collections
 import contextlib
 import contextvars
 import functools
@@ -8,8 +9,8 @@ import math
 import operator
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -119,6 +120,27 @@ def run_all(task: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outc
     if errors:
         raise errors[min(errors)]
     return outcomes
+
+
+def run_ahead(tasks: Iterator[Callable[[], Outcome]], depth: int) -> Generator[Outcome, None, None]:
+    """Each task's outcome in turn, while the pool works on the next `depth`."""
+    coming: collections.deque[Future[Outcome]] = collections.deque()
+
+    def submit(task: Callable[[], Outcome]) -> Future[Outcome]:
+        return _pool.submit(contextvars.copy_context().run, num_threads(1)(task))
+
+    try:
+        for task in tasks:
+            # The first is run here, since a small job has no other.
+            coming.extend(map(submit, itertools.islice(tasks, depth)))
+            yield task()
+            while coming:
+                outcome = coming[0].result()
+                coming.popleft()
+                coming.extend(map(submit, itertools.islice(tasks, 1)))
+                yield outcome
+    finally:
+        wait([future for future in coming if not future.cancel()])
 
 
 def blocks(n_rows: int, *, row_cost: int = 1, table_size: int = 0) -> list[slice]:

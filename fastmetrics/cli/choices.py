@@ -45,10 +45,8 @@ def first_values(files: list[str], names: list[str], role: Any = "label") -> dic
     typing = TextColumns(dict.fromkeys(names, role))
     while True:
         with contextlib.suppress(TextColumns.RetypedError):
-            for piece in read_pieces(list_files(files), typing, _FIRST_ROWS):
-                return {
-                    name: _distinct(*read_nullable(column, name)) for name, column in piece.columns.items()
-                }
+            for columns in read_pieces(list_files(files), typing, _FIRST_ROWS, lambda piece: piece.columns):
+                return {name: _distinct(*read_nullable(column, name)) for name, column in columns.items()}
             raise ValueError(f"{files[0]}: there are no rows to score.")
 
 

@@ -250,9 +250,9 @@ def compare_models(
     if data is not None and is_path(data):
         return Source(plan, given, None, data, nan_policy, Budget(memory_limit)).whole(tests, "A paired test")
     if on_dask(given, None, data):
-        from fastmetrics.evaluation.from_dask import on_one_worker
+        from fastmetrics.evaluation.from_dask import Tables
 
-        return on_one_worker(tests, plan, given, None, data, nan_policy)
+        return Tables.of(plan, given, None, data, nan_policy).on_one_worker(tests)
     return tests(gather(plan, given, None, data, nan_policy))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmetrics._inputs.containers import Repeats, is_dask
 from fastmetrics._inputs.table import Table
-from fastmetrics.evaluation.from_dask import final_value, on_one_worker, reduce_tables, tables_of
+from fastmetrics.evaluation.from_dask import Tables, final_value, reduce_tables
 from fastmetrics.evaluation.plan import Plan
 from fastmetrics.evaluation.progress import Progress, final_states
 from fastmetrics.evaluation.spec import metric
@@ -61,22 +61,22 @@ def call_on_dask(function: Callable[..., Any], args: tuple[Any, ...], kwargs: di
     options = {name: value for name, value in options.items() if name not in _PER_ROW}
     options = {name: np.asarray(value) if is_dask(value) else value for name, value in options.items()}
     plan = _plan_of(function, options, {name: p.default for name, p in signature.parameters.items()})
-    if function.__name__ == "grouped_ndcg_score":
-        plan = Plan(metric("ndcg", **options))
-        given["y_score"] = given.pop("y_pred")
-    if plan is not None:
-        unnamed = plan.pos_label is None and definition is not None and definition.input == "y_score"
-        guess = unnamed and ("pos_label" not in options or "brier" in function.__name__)
-        tables = tables_of(plan, given, None, None, "raise")
+    counting = Plan("confusion_matrix")
+    tables = Tables.of(plan or counting, given, None, None, "raise")
+    if len(tables.partitions) > 1 and plan is not None and definition is not None:
+        # A function of scores that is not told the positive class takes the greater, or else refuses.
+        takes_greater = "pos_label" not in options or definition.defaults_to_greater
+        guess = (
+            takes_greater
+            and plan.pos_label is None
+            and definition.input == "y_score"
+            and definition.reads_classes
+        )
         return reduce_tables(
             final_value, plan, tables, has_queries="query" in given, greater_is_positive=guess
         )
-    counting = Plan("confusion_matrix")
-    if second == "y_pred" and definition is None and given["y_true"].ndim == 1:
-        finish = functools.partial(_call_on_cells, function, options)
+    if len(tables.partitions) > 1 and second == "y_pred" and definition is None and given["y_true"].ndim == 1:
         return reduce_tables(
-            finish, counting, tables_of(counting, given, None, None, "raise"), has_queries=False
+            functools.partial(_call_on_cells, function, options), counting, tables, has_queries=False
         )
-    return on_one_worker(
-        functools.partial(_call_on_table, function, keys, options), counting, given, None, None, "raise"
-    )
+    return tables.on_one_worker(functools.partial(_call_on_table, function, keys, options))

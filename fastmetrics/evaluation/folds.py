@@ -158,10 +158,10 @@ def _from_elsewhere(
         return FoldScores(dict(result), result.groups, Splits(len(result.groups) - 1, 1))
     if is_path(data) or nan_policy != "raise":
         raise ValueError("Here folds must be a column with each row's fold, not a splitter or row numbers.")
-    from fastmetrics.evaluation.from_dask import on_one_worker
+    from fastmetrics.evaluation.from_dask import Tables
 
     consume = functools.partial(_of_table, plan, folds if _is_splitter(folds) else list(folds))
-    return on_one_worker(consume, plan, {**given, "groups": groups}, None, data, nan_policy)
+    return Tables.of(plan, {**given, "groups": groups}, None, data, nan_policy).on_one_worker(consume)
 
 
 def _is_splitter(folds: Any) -> bool:

@@ -1,22 +1,23 @@
 """Evaluating columns of files."""
 
 import contextlib
+import functools
 import re
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from fastmetrics._inputs.files import Piece, list_files, read_pieces
 from fastmetrics._inputs.table import Table
 from fastmetrics._inputs.text_columns import Role, TextColumns
 from fastmetrics._runtime.progress_bar import progress_bar
 from fastmetrics._runtime.scratch import Budget, up_to
-from fastmetrics._runtime.threads import get_num_threads
 from fastmetrics.evaluation.plan import Plan
 from fastmetrics.evaluation.prepare import column_references, gather
+from fastmetrics.evaluation.progress import accumulated, of_table, result_of
 from fastmetrics.evaluation.result import Result
 from fastmetrics.evaluation.scan import Job, scan
 
+Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 _PIECE_ROWS = 1 << 20
 
@@ -35,21 +36,23 @@ def _roles(plan: Plan, given: dict[str, Any], by: Any) -> dict[str, Role]:
     return roles
 
 
-def _read_ahead(pieces: Generator[Piece, None, None]) -> Iterator[Piece]:
-    """Reads the next piece while the caller scores this one."""
-    if get_num_threads() == 1:
-        yield from pieces
-        return
-    with contextlib.closing(pieces), ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, pieces, None)
-        while (piece := coming.result()) is not None:
-            coming = reader.submit(next, pieces, None)
-            yield piece
-
-
 def without_row_numbers(error: Exception) -> str:
     """The message of an error about rows that are no longer in their places."""
     return re.sub(r"\brow \d+", "some row", str(error))
+
+
+class _Place(NamedTuple):
+    """Where some rows are from. `first_row` is None if they no longer have their numbers."""
+
+    name: object
+    first_row: int | None = None
+
+    def error(self, cause: Exception) -> ValueError:
+        first = self.first_row
+        if first is None:
+            return ValueError(f"{self.name}: {without_row_numbers(cause)}")
+        message = re.sub(r"\brow (\d+)", lambda row: f"data row {first + int(row[1]) + 1}", str(cause))
+        return ValueError(f"{self.name}: {message}")
 
 
 class Source:
@@ -61,74 +64,80 @@ class Source:
         self.files, self._typing = list_files(data), TextColumns(_roles(plan, given, by))
         self._gather = lambda columns: gather(plan, given, by, columns, nan_policy)
         self._budget, self._piece_rows = budget, min(max(budget.room >> 8, 1 << 12), _PIECE_ROWS)
-        self._piece: Piece | None = None
-        self._reading = self._reordered = False
-        self._n_pieces = 0
+        more = f" and {len(self.files) - 1} more" if len(self.files) > 1 else ""
+        self._anywhere = _Place(f"{self.files[0]}{more}")
+        # What the consumer is working on; None while an error would be the reader's, which names its place.
+        self._place: _Place | None = None
+        self._reordered = False
 
-    def _tables(self, advance: Callable[[int], object]) -> Generator[Table, None, None]:
-        self._reordered, self._n_pieces, self._reading = False, 0, True
-        for piece in _read_ahead(read_pieces(self.files, self._typing, self._piece_rows)):
-            self._piece, self._n_pieces, self._reading = piece, self._n_pieces + 1, False
+    def _prepared(self, prepare: Callable[[Table], Item], piece: Piece) -> tuple[_Place, int, Item]:
+        place = _Place(piece.path, piece.first_row)
+        try:
             table = self._gather(piece.columns)
-            self._piece = None if table.n_omitted else piece
-            table = table.checked() if self._reordered else table.read()
-            advance(table.n_rows + table.n_omitted)
-            self._piece = None if self._reordered else self._piece
-            yield table
-            self._reading = True
-        self._reading = False
-        if self._n_pieces > 1:
-            self._piece = None
+            place = _Place(piece.path) if table.n_omitted else place
+            return place, piece.n_rows, prepare(table)
+        except ValueError as error:
+            raise place.error(error) from error
+
+    def _items(
+        self, prepare: Callable[[Table], Item], advance: Callable[[int], object]
+    ) -> Generator[Item, None, None]:
+        self._reordered, self._place = False, None
+        places: list[_Place] = []
+        pieces = read_pieces(
+            self.files, self._typing, self._piece_rows, functools.partial(self._prepared, prepare)
+        )
+        with contextlib.closing(pieces):
+            for place, n_rows, item in pieces:
+                advance(n_rows)
+                self._place, places = place, [*places[:1], place]
+                yield item
+                self._place = None
+        self._place = places[0] if len(places) == 1 else self._anywhere
 
     def reorder(self) -> None:
-        self._reordered, self._piece = True, None
+        self._reordered = True
 
-    def _located(self, error: Exception) -> str:
-        piece, files = self._piece, self.files
-        place = (
-            piece.path if piece else files[0] if len(files) == 1 else f"{files[0]} and {len(files) - 1} more"
-        )
-        if piece is None:
-            return f"{place}: " + without_row_numbers(error)
-        return f"{place}: " + re.sub(
-            r"\brow (\d+)", lambda row: f"data row {piece.first_row + int(row[1]) + 1}", str(error)
-        )
-
-    def use(self, consume: Callable[[Iterator[Table]], Outcome]) -> Outcome:
-        """Give the tables to `consume`, from the start again if a column turns out to be text."""
+    def use(self, prepare: Callable[[Table], Item], consume: Callable[[Iterator[Item]], Outcome]) -> Outcome:
+        """Give `consume` what `prepare` makes of each table; all over again if a type was misjudged."""
         while True:
             try:
                 with (
                     progress_bar(None, "rows") as advance,
-                    contextlib.closing(self._tables(advance)) as tables,
+                    contextlib.closing(self._items(prepare, advance)) as items,
                 ):
-                    return consume(tables)
+                    return consume(items)
             except TextColumns.RetypedError:
                 continue
             except ValueError as error:
-                if self._reading:
+                if self._place is None:
                     raise
-                raise ValueError(self._located(error)) from error
+                raise (self._anywhere if self._reordered else self._place).error(error) from error
 
     def whole(self, consume: Callable[[Table], Outcome], purpose: str) -> Outcome:
         """Give all the rows to `consume` at once."""
 
         def joined(tables: Iterator[Table]) -> Outcome:
-            held = up_to(map(Table.checked, tables), self._budget.room, Table.n_bytes)
+            held = up_to(tables, self._budget.room, Table.n_bytes)
             if not held:
                 raise ValueError("There are no rows to score.")
             if sum(map(Table.n_bytes, held)) > self._budget.room:
                 raise ValueError(f"{purpose} needs all the rows in memory; raise memory_limit.")
             return consume(Table.joined(held))
 
-        return self.use(joined)
+        return self.use(Table.checked, joined)
 
 
 def evaluate_files(
     job: Job, given: dict[str, Any], by: Any, data: Any, nan_policy: str, budget: Budget
 ) -> Result:
-    source = Source(job.plan, given, by, data, nan_policy, budget)
-    has_queries = given["query"] is not None
+    plan, has_queries = job.plan, given["query"] is not None
+    source = Source(plan, given, by, data, nan_policy, budget)
+    if has_queries or job.revisits_rows:
+        return source.use(
+            Table.checked,
+            lambda tables: scan(job, tables, budget, has_queries=has_queries, on_reorder=source.reorder),
+        )
     return source.use(
-        lambda tables: scan(job, tables, budget, has_queries=has_queries, on_reorder=source.reorder)
+        lambda table: of_table(plan, table), lambda steps: result_of(plan, accumulated(plan, steps, budget))
     )

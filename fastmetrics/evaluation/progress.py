@@ -1,5 +1,6 @@
 """What a stream has seen so far. Adding to it makes a new one, so a failure loses nothing."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from fastmetrics._inputs import names as naming
 from fastmetrics._inputs.batch import Batch
 from fastmetrics._inputs.binary import STANDARD
+from fastmetrics._inputs.table import Table
 from fastmetrics._runtime.scratch import Budget
 from fastmetrics._runtime.types import Array
 from fastmetrics._states.base import Partial, proved
@@ -14,7 +16,7 @@ from fastmetrics._states.kept import KeptRows, owned
 from fastmetrics._states.score_bins import Bins
 from fastmetrics._states.scores import ScoreOrder
 from fastmetrics.evaluation.plan import Plan
-from fastmetrics.evaluation.prepare import Groups, Prepared
+from fastmetrics.evaluation.prepare import Groups, Prepared, assemble
 from fastmetrics.evaluation.result import Result
 
 # The first three fields of a `Progress`.
@@ -99,6 +101,10 @@ def of_batch(plan: Plan, prepared: Prepared, known: Progress | None = None) -> P
     return Progress(*_states_of(plan, batch, groups), *facts, classes, width)
 
 
+def of_table(plan: Plan, table: Table, known: Progress | None = None) -> Progress:
+    return of_batch(plan, assemble(plan, table), known)
+
+
 @np.errstate(all="ignore")
 def _merged_states(ours: _States, theirs: _States) -> _States:
     (partials, groups, slots), (their_partials, their_groups, their_slots) = ours, theirs
@@ -180,6 +186,13 @@ def within_budget(plan: Plan, progress: Progress, budget: Budget) -> Progress:
                 names = [entry.key for entry in plan.entries if place in entry.states]
                 raise ValueError(f"{' with '.join(names)} needs all the rows in memory; raise memory_limit.")
     return Progress(tuple(partials), *progress[1:])
+
+
+def accumulated(plan: Plan, steps: Iterable[Progress], budget: Budget) -> Progress:
+    progress = Progress()
+    for step in steps:
+        progress = within_budget(plan, merged(plan, progress, step), budget)
+    return progress
 
 
 def require_complete(progress: Progress) -> None:

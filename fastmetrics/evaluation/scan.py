@@ -17,7 +17,7 @@ from fastmetrics.evaluation.baseline import baseline_values
 from fastmetrics.evaluation.intervals import Interval, IntervalRequest, intervals
 from fastmetrics.evaluation.plan import Plan
 from fastmetrics.evaluation.prepare import assemble
-from fastmetrics.evaluation.progress import Progress, merged, of_batch, result_of, within_budget
+from fastmetrics.evaluation.progress import Progress, accumulated, of_table, result_of
 from fastmetrics.evaluation.result import Result
 
 _N_PILES = 256
@@ -125,10 +125,9 @@ def _draining(tables: list[Table]) -> Iterator[Table]:
 def scan(
     job: Job, tables: Iterator[Table], budget: Budget, *, has_queries: bool, on_reorder: Callable[[], object]
 ) -> Result:
-    """`on_reorder` is called before any rows are scored away from their place in the input."""
+    """The tables are checked ones. `on_reorder` is called before rows are scored away from their places."""
     plan, sample = job.plan, _Sample(budget.room)
     if has_queries or job.revisits_rows:
-        tables = map(Table.checked, tables)
         held = up_to(tables, budget.room, Table.n_bytes)
         if held and sum(map(Table.n_bytes, held)) <= budget.room:
             if len(held) > 1:
@@ -138,13 +137,16 @@ def scan(
             raise ValueError("baseline=True needs all the rows in memory; raise memory_limit.")
         on_reorder()
         tables = itertools.chain(_draining(held), tables)
-    progress = Progress()
-    for table in _whole_queries(tables, budget) if has_queries and held else tables:
-        progress = within_budget(
-            plan, merged(plan, progress, of_batch(plan, assemble(plan, table), progress)), budget
-        )
+
+    def step(table: Table) -> Progress:
+        progress = of_table(plan, table)
         if job.revisits_rows:
             sample.add(table)
+        return progress
+
+    progress = accumulated(
+        plan, map(step, _whole_queries(tables, budget) if has_queries and held else tables), budget
+    )
     result = result_of(plan, progress)
     if job.revisits_rows:
         _add_scaled_intervals(job, sample.table(), sample.rate, result, progress.slots)

@@ -47,6 +47,7 @@ class Metric:
         unit: what is independent of its like, and so what a bootstrap resamples; None if the
             bootstrap cannot serve this metric.
         reads_classes: whether a metric of scores takes `y_true` for class labels.
+        defaults_to_greater: whether its function, given `pos_label=None`, takes the greater label.
         trials: given the formula's arguments, the successes and trials behind the value, if with these
             options it comes from such a share.
         test: given the options, the paired test that needs no resampling, if there is one.
@@ -66,6 +67,7 @@ class Metric:
     unit: Literal["row", "query"] | None = "row"
     takes_weights: bool = True
     reads_classes: bool = True
+    defaults_to_greater: bool = False
     trials: Callable[..., Trials | None] | None = None
     test: Callable[[Options], Literal["delong", "mcnemar", "t"] | None] = lambda options: None
     is_total: Callable[[Options], bool] = lambda options: not options.get("normalize", True)

@@ -313,6 +313,7 @@ def _brier_batch(
     "brier_score",
     lambda options: (_BRIER[options["scale_by_half"]],),
     checks={"scale_by_half": one_of("auto") | BOOLEAN},
+    defaults_to_greater=True,
     **_LOSS,
 )
 def _brier(losses: Sums, *, scale_by_half: bool | str = "auto") -> Array:
@@ -344,7 +345,7 @@ def brier_score_loss(
     )
 
 
-@define("d2_brier_score", (_BRIER[False], _CLASS_WEIGHTS), response="probability")
+@define("d2_brier_score", (_BRIER[False], _CLASS_WEIGHTS), response="probability", defaults_to_greater=True)
 def _d2_brier(losses: Sums, classes: Sums) -> Array:
     shares = _class_shares(classes)
     return 1 - _relative_loss(_mean_loss(losses), (shares * (1 - shares)).sum(axis=1), classes)

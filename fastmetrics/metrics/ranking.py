@@ -116,7 +116,7 @@ def _ctr(_: Measure, clicks: Array, shown: Array) -> Ratio:
     return Ratio(clicks, shown, share=shown)
 
 
-@takes_dask
+@_ndcg.public
 def grouped_ndcg_score(
     y_true: ArrayLike, y_score: ArrayLike, *, query: ArrayLike, k: int | None = None
 ) -> float:
