@@ -10,7 +10,7 @@ import operator
 import os
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -122,25 +122,24 @@ def run_all(task: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outc
     return outcomes
 
 
-def run_ahead(tasks: Iterator[Callable[[], Outcome]], depth: int) -> Generator[Outcome, None, None]:
-    """Each task's outcome in turn, while the pool works on the next `depth`."""
+def run_ahead(tasks: Iterator[Callable[[], Outcome]], threads: int) -> Generator[Outcome, None, None]:
+    """Each task's outcome in turn, while so many threads work on the next ones, two each at most."""
+    first = list(itertools.islice(tasks, 2 if threads else 0))
+    if len(first) < 2:
+        yield from (task() for task in itertools.chain(first, tasks))
+        return
     coming: collections.deque[Future[Outcome]] = collections.deque()
-
-    def submit(task: Callable[[], Outcome]) -> Future[Outcome]:
-        return _pool.submit(contextvars.copy_context().run, num_threads(1)(task))
-
+    # Threads of its own, because those of the pool take turns, and Arrow keeps memory for each thread.
+    workers = ThreadPoolExecutor(threads, thread_name_prefix="fastmetrics")
     try:
-        for task in tasks:
-            # The first is run here, since a small job has no other.
-            coming.extend(map(submit, itertools.islice(tasks, depth)))
-            yield task()
-            while coming:
-                outcome = coming[0].result()
-                coming.popleft()
-                coming.extend(map(submit, itertools.islice(tasks, 1)))
-                yield outcome
+        for task in itertools.chain(first, tasks):
+            coming.append(workers.submit(contextvars.copy_context().run, num_threads(1)(task)))
+            if len(coming) >= 2 * threads:
+                yield coming.popleft().result()
+        while coming:
+            yield coming.popleft().result()
     finally:
-        wait([future for future in coming if not future.cancel()])
+        workers.shutdown(cancel_futures=True)
 
 
 def blocks(n_rows: int, *, row_cost: int = 1, table_size: int = 0) -> list[slice]:
