@@ -113,10 +113,10 @@ def tables(timings):
 
 def simulations():
     """How often the intervals cover and the tests reject, in seeded trials."""
-    cases = {**calibration.CASES, **calibration.SLOW, **calibration.SPARSE}
+    slow = {**calibration.SLOW, **calibration.INFLATED}
     covered = [
-        [case, f"{calibration.coverage(case, 300 if case in calibration.SLOW else 2000):.1%}"]
-        for case in cases
+        [case, f"{calibration.coverage(case, 300 if case in slow else 2000):.1%}"]
+        for case in calibration.INTERVALS
     ]
     rejected = [[case, f"{calibration.rejections(case, 2000):.1%}"] for case in calibration.TESTS]
     return "\n\n".join(

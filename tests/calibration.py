@@ -33,6 +33,22 @@ def ranker(rng, n):
     return {"y_true": y, "y_score": a, "query": np.arange(n) // 10}, {"y_score": b}
 
 
+def forecaster(rng, n, tilt=1.0):
+    p = rng.beta(2, 2, n)
+    return {"y_true": rng.random(n) < p**tilt, "y_score": p}, None
+
+
+def labeller(rng, n, k=10, copied=0.5, weighted=False):
+    """`k` classes, and predictions that copy the truth or else guess."""
+    y, guess = rng.integers(0, k, (2, n))
+    given = {"sample_weight": rng.uniform(0.2, 2, n)} if weighted else {}
+    return {"y_true": y, "y_pred": np.where(rng.random(n) < copied, y, guess), **given}, None
+
+
+def labels(**options):
+    return functools.partial(labeller, **options)
+
+
 def rows(**options):
     return functools.partial(classifier, **options)
 
@@ -58,6 +74,43 @@ CASES = {
 SLOW = {
     "median absolute error, 400 rows": ("median_absolute_error", regressor, 400, {}),
     "KS statistic, 400 rows": ("ks_statistic", rows(), 400, {}),
+    "KS statistic of a useless model, 400 rows": ("ks_statistic", rows(auc=0.5), 400, {}),
+}
+# Cases that plain percentiles of the replicates cover seldom or never.
+INFLATED = {
+    "calibration error of a calibrated model, 400 rows": ("expected_calibration_error", forecaster, 400, {}),
+    "calibration error 0.03, 400 rows": (
+        "expected_calibration_error",
+        functools.partial(forecaster, tilt=1.1),
+        400,
+        {},
+    ),
+    "mutual information, 10 clusters, 400 rows": ("mutual_info_score", labels(), 400, {}),
+    "mutual information, 50 clusters, 400 rows": ("mutual_info_score", labels(k=50), 400, {}),
+    "V-measure, 200 clusters, 2,000 rows": ("v_measure_score", labels(k=200, copied=0.9), 2000, {}),
+    "adjusted Rand index, 50 clusters, 400 rows": ("adjusted_rand_score", labels(k=50), 400, {}),
+    "adjusted Rand index, 50 clusters, 20,000 rows": ("adjusted_rand_score", labels(k=50), 20_000, {}),
+}
+SPARSE_WEIGHTED = {
+    "ROC AUC 0.95, 20 positives in 1,000, weighted": (
+        "roc_auc",
+        rows(positives=20, auc=0.95, weighted=True),
+        1000,
+        {},
+    ),
+    "ROC AUC 0.95, 20 positives in 1,000, clusters": (
+        "roc_auc",
+        rows(positives=20, auc=0.95, users=2),
+        1000,
+        {},
+    ),
+    "accuracy 0.999, 400 rows, weighted": ("accuracy", labels(k=2, copied=0.998, weighted=True), 400, {}),
+    "recall, about 20 positives in 1,000, weighted": (
+        "recall",
+        rows(positives=0.02, auc=0.99, weighted=True),
+        1000,
+        {},
+    ),
 }
 SPARSE = {
     f"ROC AUC {auc}, {k} positives in 1,000, {method}": (
@@ -72,6 +125,7 @@ SPARSE = {
     f"{name}, about 20 positives in 1,000": (name, rows(positives=0.02, auc=0.95), 1000, {})
     for name in ("recall", "f1", "average_precision")
 }
+INTERVALS = {**CASES, **SLOW, **INFLATED, **SPARSE, **SPARSE_WEIGHTED}
 TESTS = {
     "DeLong, 400 rows": ("roc_auc", rows(), 400, {}),
     "McNemar, 400 rows": ("accuracy", rows(), 400, {}),
@@ -85,7 +139,7 @@ TESTS = {
 
 def coverage(case, n_trials, n_resamples=1000):
     """The share of 95% intervals that hold the value of two million rows."""
-    name, source, n, options = {**CASES, **SLOW, **SPARSE}[case]
+    name, source, n, options = INTERVALS[case]
     rng, covered = np.random.default_rng(0), 0
     fixed = getattr(source, "keywords", {}).get("positives", 0) > 1
     population = source(rng, 2_000_000, **({"positives": 0.5} if fixed else {}))[0]

@@ -11,6 +11,7 @@ from fastmetrics.evaluation.bootstrap import Resampling
 from fastmetrics.evaluation.plan import Plan
 from fastmetrics.evaluation.prepare import prepare
 from fastmetrics.metrics.catalog import REGISTRY
+from tests import calibration
 from tests.cases import ALL_CASES, columns, spec, take
 from tests.oracles import delong_covariance
 
@@ -200,3 +201,33 @@ def test_baseline_is_a_dummy_estimator(form):
             scorer = sk.get_scorer(name if REGISTRY[name].greater_is_better else f"neg_{name}")
             expected = scorer._sign * scorer(model, y, y, sample_weight=weight)
             assert_allclose(result.baseline[name][group], expected, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "case", [*calibration.INFLATED, *calibration.SPARSE_WEIGHTED, *list(calibration.SLOW)[-1:]]
+)
+def test_intervals_cover_where_percentiles_do_not(case):
+    assert calibration.coverage(case, 100, n_resamples=64) >= 0.88
+
+
+@pytest.mark.parametrize("extra", ["sample_weight", "cluster"])
+def test_a_perfect_score_with_weights_or_clusters_is_as_unsure_as_its_effective_rows(extra):
+    y = np.arange(40) // 2 % 2
+    given = (
+        {"sample_weight": np.arange(40) % 2 * 7.0}
+        if extra == "sample_weight"
+        else {"cluster": np.arange(40) // 2}
+    )
+    names = ["accuracy", "recall", "f1", "roc_auc"]
+    found = fm.evaluate(names, y, y_pred=y, y_score=y, ci=0.95, **given)
+    expected = fm.evaluate(names, y[::2], y_pred=y[::2], y_score=y[::2], ci=0.95)
+    assert_allclose(list(found.ci.values()), list(expected.ci.values()))
+    assert all(low < 0.9 for low, _ in found.ci.values())
+
+
+def test_large_independent_clusters_are_not_taken_for_sparse():
+    rng = np.random.default_rng(0)
+    y, user = rng.integers(0, 2, 100_000), np.arange(100_000) // 5000
+    score = 4 * y + rng.normal(size=len(y))
+    result = fm.evaluate(["roc_auc", "accuracy"], y, y_score=score, y_pred=score > 2, cluster=user, ci=0.95)
+    assert set(result.ci_method.values()) == {"bootstrap"}

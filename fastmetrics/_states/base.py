@@ -48,7 +48,7 @@ class Summary:
 
     def resampler(self, batch: Batch, state: Any, units: Units) -> Resampler:
         """Bootstrap replicates of `state`, which is what the batch gave."""
-        return proved(self.summarise, units.split(batch)).resampler(units)
+        return proved(self.summarise, units.atoms.split(batch)).resampler(units)
 
     def cell_resampler(self, batch: Batch, state: Any) -> Resampler | None:
         """Replicates of unweighted rows straight from seeds, if the state alone can give them."""

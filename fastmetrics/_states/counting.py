@@ -248,7 +248,7 @@ class Counting(Summary):
         return state if self.pairs else state.tallies
 
     def resampler(self, batch: Batch, state: Any, units: Units) -> Resampler:
-        return by_unit(proved(self.partial, units.split(batch)), units)
+        return by_unit(proved(self.partial, units.atoms.split(batch)), units)
 
     def cell_resampler(self, batch: Batch, state: Pairs | Tallies) -> Resampler | None:
         if batch.multilabel:

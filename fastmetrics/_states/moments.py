@@ -121,7 +121,7 @@ class Spread(Summary):
 
     def resampler(self, batch: Batch, state: Moments, units: Units) -> Resampler:
         about_centres = self.values(batch, state.centre)
-        sums = sum_rows(about_centres, units.split(batch)).resampler(units)
+        sums = sum_rows(about_centres, units.atoms.split(batch)).resampler(units)
 
         def replicates(counts: Array) -> Moments:
             moments = Moments.about(state.centre.repeat(counts.shape[1], axis=0), sums.state(counts))

@@ -232,7 +232,7 @@ class UnitSummary(Summary):
     def resampler(self, batch: Batch, state: UnitScores, units: Units) -> Resampler:
         """Without clusters, the units are of the state's queries rather than the batch's rows."""
         if units.clustered:
-            return self.by_cluster(units.split(batch), state).resampler(units)
+            return self.by_cluster(units.atoms.split(batch), state).resampler(units)
         return state.summed(units.atoms.codes, len(units.atoms.parts)).resampler(units)
 
 

@@ -55,6 +55,19 @@ class Atoms(NamedTuple):
     parts: Array
     units: Array
 
+    @classmethod
+    def of(cls, parts: Blockwise | None, units: Blockwise, n_units: int) -> "Atoms":
+        if parts is None:
+            return cls(materialise(units), np.zeros(n_units, np.int64), np.arange(n_units))
+        keys, codes = key_codes(
+            frozen(materialise(parts).astype(np.int64) * n_units + materialise(units)), "by"
+        )
+        return cls(materialise(codes), *np.divmod(keys, n_units))
+
+    def split(self, batch: Batch) -> Batch:
+        """The batch with a part for each atom."""
+        return batch.replace(parts=self.codes, n_parts=len(self.parts))
+
 
 class Units:
     """The things that are drawn whole: rows, queries or clusters.
@@ -86,20 +99,11 @@ class Units:
 
     @lazy
     def atoms(self) -> Atoms:
-        if self.parts is None:
-            return Atoms(self.codes, np.zeros(self.count, np.int64), np.arange(self.count))
-        keys, codes = key_codes(
-            frozen(materialise(self.parts).astype(np.int64) * self.count + self.codes), "by"
-        )
-        return Atoms(materialise(codes), *np.divmod(keys, self.count))
+        return Atoms.of(self.parts, self.codes, self.count)
 
     @property
     def per_part(self) -> Array:
         return np.bincount(self.atoms.parts, minlength=self.n_parts)
-
-    def split(self, batch: Batch) -> Batch:
-        """The batch with a part for each atom."""
-        return batch.replace(parts=self.atoms.codes, n_parts=len(self.atoms.parts))
 
     def draw(self, seeds: Array) -> Array:
         counts = np.zeros((len(seeds), self.count), np.uint8)

@@ -12,8 +12,9 @@ from fastmetrics._inputs.numbers import flat
 from fastmetrics._runtime.problems import collecting
 from fastmetrics._runtime.progress_bar import progress_bar
 from fastmetrics._runtime.threads import run_all
-from fastmetrics._runtime.types import Array, lazy
-from fastmetrics._states.resampling import MAX_UNITS, Resampler, Units
+from fastmetrics._runtime.types import Array, frozen, lazy
+from fastmetrics._states.base import proved
+from fastmetrics._states.resampling import MAX_UNITS, Atoms, Resampler, Units
 from fastmetrics._states.units import UnitScores
 from fastmetrics.evaluation.plan import Entry, Plan
 
@@ -58,6 +59,22 @@ class Resampling:
         if self.clusters is None and isinstance(state, UnitScores):
             return Units(len(state.values), state.parts, state.n_parts, None, self._seeds[-1])
         return self._row_units
+
+    def effective(self, totals_of: Callable[[Batch], Array]) -> Array:
+        """Kish's number of equal, independent rows that are worth as much as some weighted total by part."""
+        batch = self.batch
+        totals = proved(totals_of, batch).astype(float)
+        if self.clusters is None:
+            squared = (
+                batch
+                if batch.weight is None
+                else batch.replace(weight=frozen(batch.weight.astype(float) ** 2))
+            )
+            return totals**2 / proved(totals_of, squared)
+        atoms = Atoms.of(batch.parts, self.clusters[1], len(self.clusters[0]))
+        squares = np.zeros(totals.shape)
+        np.add.at(squares, atoms.parts, proved(totals_of, atoms.split(batch)).astype(float) ** 2)
+        return totals**2 / squares
 
     def resamplers(self, entry: Entry, batch: Batch, states: list[Any], units: Units) -> dict[int, Resampler]:
         """One for each of the entry's states, by its place in the plan."""

@@ -1,7 +1,8 @@
 """Confidence intervals: which method serves a metric, and each method's formula."""
 
 from collections import defaultdict
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from fastmetrics._inputs.options import integer, number, one_of
 from fastmetrics._runtime.problems import undefined_metric_warning, warn
 from fastmetrics._runtime.types import Array
 from fastmetrics._states.resampled_scores import delong_terms
+from fastmetrics._states.sums import RowValues, sum_rows
 from fastmetrics.evaluation.bootstrap import MAX_REPLICATE_VALUES, Resampling, require_resamplable
 from fastmetrics.evaluation.plan import Entry, Plan
 from fastmetrics.metrics.base import Trials
@@ -118,60 +120,121 @@ def spread_of(replicates: Array) -> tuple[Array, Array]:
     return np.where(count > 1, np.sqrt(squares / (count - 1)), np.nan), count
 
 
-def _bootstrap(value: Array, replicates: Array, n_units: Array, level: float) -> Interval:
-    """Efron's bias-corrected percentiles, widened for few units as a t interval is."""
+def _percentile_ends(value: Array, replicates: Array, count: Array, reach: Array) -> list[Array]:
+    """Efron's bias-corrected percentiles."""
     from scipy.special import ndtr, ndtri
 
-    n_units = n_units.reshape(-1, *[1] * (value.ndim - 1))
-    se, count = spread_of(replicates)
-    ordered = np.sort(np.where(np.isfinite(replicates), replicates, np.nan), axis=0)
-    rounding = 1e-12 * np.abs(value)
+    ordered, rounding = np.sort(replicates, axis=0), 1e-12 * np.abs(value)
     below = ((ordered < value - rounding).sum(axis=0) + (ordered <= value + rounding).sum(axis=0)) / 2
-    bias = ndtri((below + 0.5) / (count + 1))
-    reach = critical_value(level, n_units - 1) * np.sqrt(n_units / (n_units - 1))
-    known = ~np.isnan(value + se + reach)
-    ends = []
+    bias, ends = ndtri((below + 0.5) / (count + 1)), []
     for z in (2 * bias - reach, 2 * bias + reach):
-        place = np.where(known, np.clip(ndtr(z) * (count + 1) - 1, 0, count - 1), 0)
+        place = np.nan_to_num(np.clip(ndtr(z) * (count + 1) - 1, 0, count - 1))
         lower, upper = (
             np.take_along_axis(ordered, at(place).astype(int)[None], 0)[0] for at in (np.floor, np.ceil)
         )
-        ends.append(np.where(known, lower + (upper - lower) * (place % 1), np.nan))
-    undefined = (len(replicates) - count).reshape(len(value), -1).max(axis=1)
-    return Interval(
-        np.minimum(ends[0], value),
-        np.maximum(ends[1], value),
-        np.where(known, se, np.nan),
-        "bootstrap",
-        undefined,
-    )
+        ends.append(lower + (upper - lower) * (place % 1))
+    return ends
+
+
+def _bootstrap(
+    value: Array, replicates: Array, n_units: Array, level: float, entry: Entry, states: list[Any]
+) -> Interval:
+    """It is widened for few units, as a t interval is."""
+    n_units = n_units.reshape(-1, *[1] * (value.ndim - 1))
+    (se, count), replicates = spread_of(replicates), np.where(np.isfinite(replicates), replicates, np.nan)
+    reach = critical_value(level, n_units - 1) * np.sqrt(n_units / (n_units - 1))
+    if (inflation := entry.metric.inflation) is None:
+        low, high = _percentile_ends(value, replicates, count, reach)
+    else:
+        rise = np.maximum(np.nansum(replicates, axis=0) / count - value, 0)
+        bias = inflation.factor * rise
+        if inflation.unseen is not None:
+            bias = np.maximum(bias, rise + inflation.unseen(*(states[place] for place in entry.states)))
+        low = np.maximum(value - bias - reach * se, inflation.floor)
+        # The greatest replicate keeps the high end within the metric's range.
+        high = np.minimum(value + reach * se, np.fmax.reduce(replicates, axis=0))
+    figures = np.minimum(low, value), np.maximum(high, value), se
+    low, high, se = (np.where(np.isnan(value + se + reach), np.nan, figure) for figure in figures)
+    return Interval(low, high, se, "bootstrap", (len(replicates) - count).reshape(len(value), -1).max(axis=1))
+
+
+def _is_binary_auc(entry: Entry, states: list[Any]) -> bool:
+    return entry.metric.test(entry.options) == "delong" and getattr(states[entry.states[0]], "binary", False)
 
 
 def _closed_form(entry: Entry, states: list[Any], value: Array, wanted: IntervalRequest) -> Interval | None:
-    metric, own = entry.metric, [states[place] for place in entry.states]
-    if (
-        wanted.method != "wilson"
-        and metric.test(entry.options) == "delong"
-        and getattr(own[0], "binary", False)
-    ):
-        return _delong(value, own[0].order, wanted.level, mend_sparse=wanted.method == "auto")
+    if wanted.method != "wilson" and _is_binary_auc(entry, states):
+        return _delong(
+            value, states[entry.states[0]].order, wanted.level, mend_sparse=wanted.method == "auto"
+        )
     trials = None if wanted.method == "delong" else _trials(entry, states)
     return None if trials is None or trials.value_of else _wilson(*trials[:2], wanted.level)
 
 
-def _trials(entry: Entry, states: list[Any]) -> Trials | None:
+def _trials(entry: Entry, states: list[Any] | dict[int, Any]) -> Trials | None:
     count = entry.metric.trials
     return None if count is None else count(*(states[place] for place in entry.states), **entry.options)
 
 
-def _mended(interval: Interval, trials: Trials | None, level: float) -> Interval:
+def _widened(interval: Interval, sparse: Array, ends: Iterable[Array], method: str) -> Interval:
+    low, high = (np.where(sparse, end, np.nan) for end in ends)
+    known = ~np.isnan(interval.se)
+    low, high = (
+        np.where(known, np.fmin(low, interval.low), np.nan),
+        np.where(known, np.fmax(high, interval.high), np.nan),
+    )
+    return interval._replace(low=low, high=high, method=method)
+
+
+def _mended_share(
+    interval: Interval, entry: Entry, trials: Trials, resampling: Resampling, level: float
+) -> Interval:
     """A bootstrap cannot draw an outcome that it has hardly seen; Wilson's interval allows for one."""
-    if trials is None or trials.value_of is None:
+    share, size = trials.successes / trials.total, trials.total
+    rare, value_of = np.minimum(share, 1 - share), trials.value_of or (lambda share: share)
+    if not resampling.plain:
+        # The number of plain rows that would give this standard error, if there is one.
+        slope = (value_of(share + 1e-6) - value_of(share)) / 1e-6
+        size = np.where(rare > 1e-12, share * (1 - share) * (slope / interval.se) ** 2, 0)
+    if not (sparse := size * rare < _FEW_OUTCOMES).any():
         return interval
-    sparse = np.minimum(trials.successes, trials.total - trials.successes) < _FEW_OUTCOMES
-    ends = map(trials.value_of, _wilson(*trials[:2], level)[:2])
-    low, high = (np.where(sparse, new, old) for new, old in zip(ends, interval[:2], strict=True))
-    return interval._replace(low=low, high=high, method="bootstrap-wilson") if sparse.any() else interval
+    if (sparse & (size == 0)).any() and not resampling.plain:
+
+        def totals_of(batch: Batch) -> Array:
+            states = {place: resampling.plan.summaries[place].summarise(batch) for place in entry.states}
+            return cast(Trials, _trials(entry, states)).total
+
+        size = np.where(size == 0, resampling.effective(totals_of), size)
+    return _widened(
+        interval, sparse, map(value_of, _wilson(share * size, size, level)[:2]), "bootstrap-wilson"
+    )
+
+
+def _class_weights(batch: Batch) -> Array:
+    nothing = RowValues(lambda rows: np.zeros((rows.stop - rows.start, 1)), slots=batch.positives, n_slots=2)
+    return sum_rows(nothing, batch).table[:, :, -2]
+
+
+def _mended_area(interval: Interval, area: Array, resampling: Resampling, level: float) -> Interval:
+    """The like for an AUC, for which few rows of the rarer class are on the wrong side."""
+    wrong = np.minimum(area, 1 - area)
+    # Such a small standard error takes many rows on the wrong side, in however few clusters.
+    sparse = ~(wrong > np.sqrt(6 * _FEW_OUTCOMES) * interval.se)
+    if not sparse.any():
+        return interval
+    sizes = resampling.effective(_class_weights)
+    if not (sparse := sparse & (sizes.min(axis=1) * wrong < _FEW_OUTCOMES)).any():
+        return interval
+    return _widened(interval, sparse, _score_interval(area, interval.se**2, sizes, level), "bootstrap-score")
+
+
+def _mended(
+    interval: Interval, entry: Entry, states: list[Any], value: Array, resampling: Resampling, level: float
+) -> Interval:
+    if _is_binary_auc(entry, states):
+        return _mended_area(interval, value, resampling, level)
+    trials = _trials(entry, states)
+    return interval if trials is None else _mended_share(interval, entry, trials, resampling, level)
 
 
 def intervals(
@@ -213,9 +276,11 @@ def intervals(
         for entries in alike.values():
             replicates, n_units = resampling.replicates(entries, states)
             for entry, its_own in zip(entries, replicates, strict=True):
-                found[entry.key] = _bootstrap(values[entry.key], its_own, n_units, wanted.level)
-                if resampling.plain and wanted.method == "auto":
-                    found[entry.key] = _mended(found[entry.key], _trials(entry, states), wanted.level)
+                value = values[entry.key]
+                interval = _bootstrap(value, its_own, n_units, wanted.level, entry, states)
+                if wanted.method == "auto":
+                    interval = _mended(interval, entry, states, value, resampling, wanted.level)
+                found[entry.key] = interval
     _warn_of_undefined(found, values, wanted.n_resamples)
     return found
 

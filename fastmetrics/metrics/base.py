@@ -32,6 +32,23 @@ class Trials(NamedTuple):
     value_of: Callable[[Array], Array] | None = None
 
 
+class Inflation(NamedTuple):
+    """For a metric that resampling raises by more than percentiles can correct.
+
+    Its interval is the normal one, with the low end moved down by `factor` times that rise, as far as
+    `floor`. `unseen` gives, from the states, how much more it may be inflated than replicates can show.
+    """
+
+    factor: float
+    floor: float = 0.0
+    unseen: Callable[..., Array] | None = None
+
+
+# Noise adds to a distance or an information. Replicates have twice its variance, so they may show only
+# 41% (the root of 2, less 1) of what it added; the rest of the factor allows for their own noise.
+BY_NOISE = Inflation(3)
+
+
 @dataclass(frozen=True, eq=False)
 class Metric:
     """A formula over the states of some summaries, with what drivers need to know about it.
@@ -68,6 +85,7 @@ class Metric:
     takes_weights: bool = True
     reads_classes: bool = True
     defaults_to_greater: bool = False
+    inflation: Inflation | None = None
     trials: Callable[..., Trials | None] | None = None
     test: Callable[[Options], Literal["delong", "mcnemar", "t"] | None] = lambda options: None
     is_total: Callable[[Options], bool] = lambda options: not options.get("normalize", True)

@@ -13,7 +13,7 @@ from fastmetrics._kernels.rows import bin_numbers
 from fastmetrics._runtime.types import Array, ArrayLike, Mapped
 from fastmetrics._states.base import proved
 from fastmetrics._states.sums import RowSummary, RowValues, Sums, per_weight
-from fastmetrics.metrics.base import define, takes_dask
+from fastmetrics.metrics.base import BY_NOISE, define, takes_dask
 from fastmetrics.metrics.curves import curve_batch, threshold_table
 from fastmetrics.metrics.probability import PROBA_NAMES
 
@@ -87,6 +87,7 @@ def _batch(
     checks={"n_bins": _N_BINS},
     greater_is_better=False,
     response="probability",
+    inflation=BY_NOISE,
 )
 def _ece(bins: Sums, *, n_bins: int = 10) -> Array:
     return per_weight(np.abs(bins.table[:, :, 0] - bins.table[:, :, 1]).sum(axis=1), bins.weight)

@@ -21,7 +21,7 @@ from fastmetrics._states.counting import count_pairs
 from fastmetrics._states.resampled_counts import by_cell, by_unit
 from fastmetrics._states.resampling import Resampler, Units
 from fastmetrics._states.tables import Pairs
-from fastmetrics.metrics.base import Metric, define, takes_dask
+from fastmetrics.metrics.base import BY_NOISE, Inflation, Metric, define, takes_dask
 
 _EPSILON = 2.0**-52
 _MEANS: dict[str, Callable[[Array, Array], Array]] = {
@@ -66,7 +66,7 @@ class _Contingency(Summary):
         return count_pairs(batch, axes[0][0], axes[1][0], axes[0][1], axes[1][1])
 
     def resampler(self, batch: Batch, state: Pairs, units: Units) -> Resampler:
-        return by_unit(proved(self.summarise, units.split(batch)), units)
+        return by_unit(proved(self.summarise, units.atoms.split(batch)), units)
 
     def cell_resampler(self, batch: Batch, state: Pairs) -> Resampler:
         return by_cell(state, margins=False, keep_total=False)
@@ -154,6 +154,20 @@ class _Table:
         return np.array([of_part(part) for part in range(self.n_parts)])
 
 
+def _share_alone(pairs: Pairs) -> Array:
+    """The share of rows that have a cell to themselves, which looks like information even in noise."""
+    alone, rows = (
+        np.bincount(pairs.cells[0], rows, pairs.n_parts) for rows in (pairs.counts == 1, pairs.counts)
+    )
+    return alone / rows
+
+
+_OF_SHARE = BY_NOISE._replace(unseen=_share_alone)
+_OF_INFORMATION = BY_NOISE._replace(
+    unseen=lambda pairs: _share_alone(pairs) * np.minimum(*_Table(pairs).entropies)
+)
+
+
 def _pairs_of(labels_true: ArrayLike, labels_pred: ArrayLike) -> Pairs:
     batch = Batch(labels_true, labels_pred, names=Names("labels_true", "labels_pred"))
     batch.require_input("y_pred")
@@ -201,20 +215,21 @@ def pair_confusion_matrix(labels_true: ArrayLike, labels_pred: ArrayLike) -> Arr
     return np.array(_Table(_pairs_of(labels_true, labels_pred)).pair_counts()).reshape(2, 2)
 
 
-@define("rand_score", _CONTINGENCY, **_FACTS)
+# A row that is drawn twice pairs with itself, which raises these scores in replicates but not in the rows.
+@define("rand_score", _CONTINGENCY, inflation=Inflation(0), **_FACTS)
 def _rand(pairs: Pairs) -> Array:
     neither, pred, true, both = _Table(pairs).pair_counts()
     return np.where(pred + true == 0, 1, (neither + both) / (neither + pred + true + both))
 
 
-@define("adjusted_rand_score", _CONTINGENCY, **_FACTS)
+@define("adjusted_rand_score", _CONTINGENCY, inflation=Inflation(0, -0.5), **_FACTS)
 def _adjusted_rand(pairs: Pairs) -> Array:
     neither, pred, true, both = (count.astype(float) for count in _Table(pairs).pair_counts())
     scale = (both + true) * (true + neither) + (both + pred) * (pred + neither)
     return np.where(pred + true == 0, 1, 2 * (both * neither - true * pred) / scale)
 
 
-@define("fowlkes_mallows_score", _CONTINGENCY, **_FACTS)
+@define("fowlkes_mallows_score", _CONTINGENCY, inflation=Inflation(0), **_FACTS)
 def _fowlkes_mallows(pairs: Pairs) -> Array:
     _, pred, true, both = _Table(pairs).pair_counts()
     return np.where(both == 0, 0, np.sqrt(both / (both + pred) * (both / (both + true))))
@@ -227,24 +242,24 @@ def _explained(table: _Table) -> list[Array]:
     ]
 
 
-@define("homogeneity_score", _CONTINGENCY, **_FACTS)
+@define("homogeneity_score", _CONTINGENCY, inflation=_OF_SHARE, **_FACTS)
 def _homogeneity(pairs: Pairs) -> Array:
     return _explained(_Table(pairs))[0]
 
 
-@define("completeness_score", _CONTINGENCY, **_FACTS)
+@define("completeness_score", _CONTINGENCY, inflation=_OF_SHARE, **_FACTS)
 def _completeness(pairs: Pairs) -> Array:
     return _explained(_Table(pairs))[1]
 
 
-@define("v_measure_score", _CONTINGENCY, **_FACTS)
+@define("v_measure_score", _CONTINGENCY, inflation=_OF_SHARE, **_FACTS)
 def _v_measure(pairs: Pairs, *, beta: float = 1.0) -> Array:
     homogeneity, completeness = _explained(_Table(pairs))
     scale = beta * homogeneity + completeness
     return np.where(scale == 0, 0, (1 + beta) * homogeneity * completeness / scale)
 
 
-@define("mutual_info_score", _CONTINGENCY, **_FACTS)
+@define("mutual_info_score", _CONTINGENCY, inflation=_OF_INFORMATION, **_FACTS)
 def _mutual_information(pairs: Pairs) -> Array:
     return _Table(pairs).information
 
@@ -260,12 +275,12 @@ def _beyond(table: _Table, chance: Array | float, average_method: str) -> Array:
     return np.where((true == 0) | (pred == 0), true == pred, share)
 
 
-@define("normalized_mutual_info_score", _CONTINGENCY, **_FACTS)
+@define("normalized_mutual_info_score", _CONTINGENCY, inflation=_OF_SHARE, **_FACTS)
 def _normalized_information(pairs: Pairs, *, average_method: str = "arithmetic") -> Array:
     return _beyond(_Table(pairs), 0, average_method)
 
 
-@define("adjusted_mutual_info_score", _CONTINGENCY, **_FACTS)
+@define("adjusted_mutual_info_score", _CONTINGENCY, inflation=Inflation(1, -1), **_FACTS)
 def _adjusted_information(pairs: Pairs, *, average_method: str = "arithmetic") -> Array:
     table = _Table(pairs)
     return _beyond(table, table.information_by_chance(), average_method)

@@ -18,7 +18,7 @@ from fastmetrics._states.scores import SCORE_ORDER, Curves, is_binary
 from fastmetrics._states.tables import Pairs, Tallies
 from fastmetrics.metrics import confusion, rates  # noqa: F401  (they register the count metrics)
 from fastmetrics.metrics.areas import per_threshold, segment_sums
-from fastmetrics.metrics.base import METRIC_OF, REGISTRY, Metric, Options, define, takes_dask
+from fastmetrics.metrics.base import BY_NOISE, METRIC_OF, REGISTRY, Metric, Options, define, takes_dask
 from fastmetrics.metrics.curves import curve_batch, threshold_table
 
 _BOTH_LABELS = np.array([0, 1])
@@ -57,7 +57,7 @@ def _youden(fp: Array, tp: Array, negatives: Array, positives: Array) -> Array:
     return tp / positives - fp / negatives
 
 
-@define("ks_statistic", (SCORE_ORDER,), **_OF_SCORES)
+@define("ks_statistic", (SCORE_ORDER,), inflation=BY_NOISE, **_OF_SCORES)
 def _ks(curves: Curves) -> Array:
     one_class = curves.order.positives * curves.order.negatives == 0
     return undefined(
