@@ -214,3 +214,8 @@ def test_many_category_names(odd):
 def test_both_zeros_are_one_key_of_a_dictionary():
     keys = pa.array([0.0, -0.0, 1.0]).dictionary_encode()
     assert fm.evaluate("accuracy", [1, 1, 1], y_pred=[1, 0, 1], by=keys)["accuracy"].tolist() == [0.5, 1]
+
+
+def test_a_lazy_frame_is_refused_in_our_words():
+    with pytest.raises(TypeError, match=r"collect\(\)"):
+        fm.evaluate("accuracy", "y", y_pred="y", data=pl.LazyFrame({"y": [1]}))

@@ -8,6 +8,14 @@ from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.types import Array, frozen
 
 
+def arrow_within(column: Any) -> Any:
+    """The Arrow array that holds a pandas column, or None."""
+    dtype = getattr(column, "dtype", None)
+    if hasattr(dtype, "pyarrow_dtype") or getattr(dtype, "storage", None) == "pyarrow":
+        return getattr(column, "array", column).__arrow_array__()
+    return None
+
+
 def numbers_in(array: Any) -> Array:
     """The values of an array of integers or floats. Those of nulls are arbitrary."""
     kind = array.type

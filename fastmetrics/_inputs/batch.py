@@ -42,6 +42,11 @@ def label_list(labels: ArrayLike, name: str = "labels") -> Array:
     return np.array(column)
 
 
+def require_weight(has_weight: bool, name: str) -> None:
+    if not has_weight:
+        raise ValueError(f"{name} is zero in every row; at least one must have weight.")
+
+
 def class_labels(column: Column, name: str, *, exact: bool) -> Labels:
     if isinstance(column, Texts):
         if len(each_reference(column)[0]) > len(column):
@@ -111,8 +116,26 @@ class Batch:
         """Refuse input that gives nothing to score."""
         if self.n_rows == 0:
             raise ValueError(f"{self.names.true} is empty; at least one row is needed.")
-        if self.weight is not None and not self.weight[0] and not self.weight.any():
-            raise ValueError(f"{self.names.weight} is zero in every row; at least one must have weight.")
+        require_weight(self.has_weight, self.names.weight)
+
+    @property
+    def has_weight(self) -> bool:
+        return self.weight is None or bool(self.weight[0] or self.weight.any())
+
+    def require_one_label_per_row(self, *_: Any) -> None:
+        """Can serve as a metric's `check`."""
+        self.refuse_sparse()
+        for column, name in ((self.true, self.names.true), (self.pred, self.names.pred)):
+            if column is not None and is_matrix(column):
+                raise ValueError(f"This metric takes one label per row, but {name} is a multilabel matrix.")
+
+    def refuse_two_columns(self) -> None:
+        """scikit-learn's functions take only one of two classes' scores."""
+        if self.score is not None and not self.multilabel and self.scores.shape[1:] == (2,):
+            raise ValueError(
+                f"For two classes, {self.names.score} must be the positive class's score alone, not two "
+                "columns."
+            )
 
     def require_input(self, name: str) -> None:
         if (self.pred if name == "y_pred" else self.score) is None:

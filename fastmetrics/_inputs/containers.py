@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._inputs.arrow_buffers import numbers_in, texts_in
+from fastmetrics._inputs.arrow_buffers import arrow_within, numbers_in, texts_in
 from fastmetrics._inputs.names import from_objects, from_texts
 from fastmetrics._inputs.strings import Encoded, encode_fixed_width, encode_object_array, encode_objects
 from fastmetrics._ordering.texts import Texts
@@ -122,8 +122,8 @@ def _from_pandas(value: Any, name: str) -> Nullable:
     array = getattr(value, "array", value)
     if hasattr(array, "categories"):
         return Encoded(_view(array.codes), _dictionary(array.categories, name)), None
-    if _is_arrow_backed(array):
-        return _from_arrow(array.__arrow_array__(), name)
+    if (inner := arrow_within(value)) is not None:
+        return _from_arrow(inner, name)
     if hasattr(array.dtype, "numpy_dtype"):
         dtype = array.dtype.numpy_dtype
         with contextlib.suppress(ValueError):
@@ -136,15 +136,10 @@ def _from_pandas(value: Any, name: str) -> Nullable:
     return _from_numpy(np.asarray(array), name)
 
 
-def _is_arrow_backed(array: Any) -> bool:
-    return hasattr(array.dtype, "pyarrow_dtype") or getattr(array.dtype, "storage", None) == "pyarrow"
-
-
 def _dictionary(values: Any, name: str) -> Array:
     """The names of a categorical column as a plain array, from a pandas index or an Arrow array."""
-    if hasattr(values, "array") and _is_arrow_backed(values):
-        values = values.array.__arrow_array__()
-    if hasattr(values, "null_count") and (texts := texts_in(values)) is not None:
+    inner = values if hasattr(values, "null_count") else arrow_within(values)
+    if inner is not None and (texts := texts_in(inner)) is not None:
         return from_texts(texts, name)
     names = np.asarray(values)
     return from_objects(names.tolist(), name) if names.dtype.kind == "O" else names
@@ -299,6 +294,8 @@ def null_rows(column: Column, nulls: Array | None, *, nan: bool = True) -> Array
 
 
 def column_names(data: Any) -> list[str]:
+    if type(data).__name__ == "LazyFrame":
+        raise TypeError("data is a LazyFrame; select the columns and .collect() them first.")
     names = (
         data
         if isinstance(data, Mapping)

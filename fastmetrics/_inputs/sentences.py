@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._inputs.arrow_buffers import texts_in
+from fastmetrics._inputs.arrow_buffers import arrow_within, texts_in
 from fastmetrics._inputs.containers import Deferred, Nullable, is_dask, read, read_nullable
 from fastmetrics._inputs.strings import Encoded, is_null
 from fastmetrics._ordering.texts import Texts
@@ -23,8 +23,8 @@ _PARTING = 0xFF
 
 def _from_columnar(value: Any) -> Texts | None:
     library = type(value).__module__.partition(".")[0]
-    if library == "pandas" and hasattr(getattr(value, "array", None), "_pa_array"):
-        return texts_in(value.array.__arrow_array__())
+    if library == "pandas" and (inner := arrow_within(value)) is not None:
+        return texts_in(inner)
     if (
         library == "polars"
         and str(getattr(value, "dtype", "")) == "String"

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._inputs.names import from_objects, from_texts
-from fastmetrics._ordering.grouping import factorize
-from fastmetrics._ordering.ranges import sample_rows
+from fastmetrics._ordering.grouping import example_rows, factorize
 from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.threads import materialise, over_blocks
 from fastmetrics._runtime.types import Array, Mapped, frozen
@@ -53,23 +52,13 @@ def encode_objects(values: Sequence[Any], name: str) -> Encoded:
     return Encoded(frozen(codes), from_objects(list(itertools.compress(code_of, known)), name))
 
 
-def _example_rows(codes: Array, n_codes: int) -> Array:
-    """One row for each code."""
-    rows = np.full(n_codes, -1)
-    sample = sample_rows(len(codes), _FEW_ROWS)
-    rows[codes[sample]] = sample
-    if rows.min() < 0:
-        rows[codes] = np.arange(len(codes))
-    return rows
-
-
 def encode_object_array(values: Array, name: str) -> Encoded:
     if len(values) > _FEW_ROWS and len(set(map(id, values[:_FEW_ROWS]))) < _FEW_ROWS // 2:
         # The rows share few objects, so their addresses can be grouped without the GIL.
         values = np.ascontiguousarray(values)
         addresses = np.frombuffer((ctypes.c_ssize_t * len(values)).from_address(values.ctypes.data), np.intp)
         distinct, codes = factorize(frozen(addresses))
-        inner = encode_objects(values[_example_rows(codes, len(distinct))].tolist(), name)
+        inner = encode_objects(values[example_rows(codes, len(distinct))].tolist(), name)
         return Encoded(materialise(Mapped(codes, np.int32, inner.codes.take)), inner.names)
     return encode_objects(values.tolist(), name)
 

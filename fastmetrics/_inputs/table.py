@@ -35,7 +35,7 @@ def id_shares(column: Column, name: str, salt: int) -> Array:
         whole = frozen(keys.astype(np.int64))
         over_blocks(lambda rows: hash_integers(whole[rows], salt, shares[rows]), len(whole))
     else:
-        texts = Texts.of(list(map(str, keys.tolist())))
+        texts = Texts.spelling(keys)
         hash_spans(texts.data, texts.starts, texts.stops, salt, shares)
     return shares if names is None else shares[materialise(ids)]
 

@@ -16,7 +16,7 @@ from fastmetrics._inputs.names import from_objects
 from fastmetrics._inputs.numbers import FLOAT64, first_row, flat, numeric
 from fastmetrics._inputs.queries import Queries, integer_ids
 from fastmetrics._kernels.fields import line_end, plain_decimals, split_fields
-from fastmetrics._ordering.grouping import group_by_part, row_numbers
+from fastmetrics._ordering.grouping import order_by_part
 from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.problems import invalid_parameter, warn
 from fastmetrics._runtime.threads import concatenate, materialise, over_blocks, run_all, segment_blocks
@@ -101,7 +101,7 @@ def _id_texts(ids: Any, name: str) -> Texts:
     codes, names = integer_ids(column, name)
     if names is None:
         names, codes = np.unique(column if column.dtype.kind == "u" else codes[:], return_inverse=True)
-    return Texts.of(list(map(str, names.tolist())))[materialise(codes)]
+    return Texts.spelling(names)[materialise(codes)]
 
 
 def _from_columns(queries: Texts, documents: Any, values: Any, layout: _Layout) -> _Table:
@@ -149,8 +149,8 @@ def _by_query(table: _Table, places: Array, n_queries: int) -> Lists:
     """The documents and values of each query. Those whose place is `n_queries` are left out."""
     if not len(places):
         return Lists(np.zeros(n_queries + 1, np.int64), table.documents, table.values)
-    _, offsets, (rows,) = group_by_part(frozen(places), n_queries + 1, [row_numbers(len(places))])
-    order = rows if isinstance(rows, np.ndarray) else slice(None)
+    offsets, rows = order_by_part(frozen(places), n_queries + 1, len(places))
+    order = slice(None) if rows is None else rows
     return Lists(offsets[:-1], table.documents[order], frozen(table.values[order]))
 
 

@@ -2,11 +2,10 @@
 
 from fastmetrics._kernels.bits import bits_float, float_bits
 from fastmetrics._kernels.casts import U
-from fastmetrics._kernels.partition import ordered
+from fastmetrics._kernels.partition import MAGNITUDE_64, ordered
 from fastmetrics._runtime.jit import inlined, kernel
 from fastmetrics._runtime.types import Array
 
-_MAGNITUDE = (1 << 63) - 1
 _HALF, _ONE, _LEAST_GAP = 1022 << 52, 1023 << 52, 969 << 52
 
 
@@ -18,7 +17,7 @@ def coarse_keys(bits: Array, shift: int, keys: Array) -> None:
     apart as finely as those near zero.
     """
     for i in range(len(bits)):
-        key = ordered(bits[i], _MAGNITUDE)
+        key = ordered(bits[i], MAGNITUDE_64)
         if key <= _HALF:
             key >>= 1
         elif key < _ONE:
@@ -42,7 +41,7 @@ def add_bins(
     weights: Array,
 ) -> int:
     """Merge two sorted tables, adding up the bins with one segment and key. Returns how many are left."""
-    magnitude = _MAGNITUDE if of_floats else 0
+    magnitude = MAGNITUDE_64 if of_floats else 0
     a = b = count = U(0)
     while a < U(len(a_keys)) or b < U(len(b_keys)):
         from_a = b == U(len(b_keys)) or (

@@ -5,6 +5,8 @@ from fastmetrics._kernels.casts import U, int64
 from fastmetrics._runtime.jit import inlined, kernel
 from fastmetrics._runtime.types import Array
 
+MAGNITUDE_64 = (1 << 63) - 1
+
 
 @inlined
 def ordered(bits: int, magnitude: int) -> int:
@@ -106,3 +108,11 @@ def number_rows(rows: Array, offsets: Array, first_code: int, codes: Array) -> N
     for segment in range(len(offsets) - 1):
         for i in range(U(offsets[segment]), U(offsets[segment + 1])):
             codes[U(rows[i])] = first_code + segment
+
+
+@kernel
+def note_first_rows(codes: Array, first_row: int, rows: Array) -> None:
+    """Note a row for each code that has none yet."""
+    for i in range(len(codes)):
+        if rows[U(codes[i])] < 0:
+            rows[U(codes[i])] = first_row + i

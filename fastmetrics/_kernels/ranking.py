@@ -16,7 +16,7 @@ from fastmetrics._kernels.bits import (
     trailing_zeros,
 )
 from fastmetrics._kernels.casts import U, float64, int64
-from fastmetrics._kernels.partition import ordered
+from fastmetrics._kernels.partition import MAGNITUDE_64, ordered
 from fastmetrics._kernels.sort import sort_runs
 from fastmetrics._runtime.jit import inlined, kernel
 from fastmetrics._runtime.types import Array
@@ -27,7 +27,6 @@ N_RUNNING = IDEAL_DCG + 1
 MAX_GRADE = 31
 
 _COUNTING_LIMIT, _CHECKED_AT_ONCE = 64, 128
-_MAGNITUDE = (1 << 63) - 1
 
 
 @kernel
@@ -76,7 +75,7 @@ def _count_at_least(padded: Array, start: int, n: int, value: float) -> int:
 def _sort_down(kept: Array, rows: Array, n: int, ranked: Array, space: tuple[Array, ...]) -> None:
     keys, edges, spare_keys, spare_rows, bins, pending = space
     for i in range(U(n)):
-        keys[i] = ~ordered(float_bits(kept[i]), _MAGNITUDE)
+        keys[i] = ~ordered(float_bits(kept[i]), MAGNITUDE_64)
         ranked[i] = rows[i]
     edges[1] = n
     sort_runs(keys, ranked, edges, 0, spare_keys, spare_rows, bins, pending)

@@ -120,14 +120,6 @@ def moment_terms(true: Array, pred: Array, centres: Array, parts: Array | None, 
 
 
 @kernel
-def example_rows(parts: Array, first_row: int, rows: Array) -> None:
-    """Note one row of each part that has none yet."""
-    for i in range(len(parts)):
-        if rows[U(parts[i])] < 0:
-            rows[U(parts[i])] = first_row + i
-
-
-@kernel
 def divide(numerator: Array, denominator: Array, fill: float, out: Array) -> bool:
     """Divide, with `fill` where the denominator is zero. Returns whether any was."""
     filled = False

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._kernels.partition import number_rows, permute, run_starts
+from fastmetrics._kernels.partition import note_first_rows, number_rows, permute, run_starts
 from fastmetrics._ordering.ranges import N_BUCKETS, Partition, RangePartition, as_bits, sort_each
-from fastmetrics._runtime.threads import few_blocks, materialise, over_blocks, run_all, segment_blocks
+from fastmetrics._runtime.threads import blocks, few_blocks, materialise, over_blocks, run_all, segment_blocks
 from fastmetrics._runtime.types import Array, Blockwise, Mapped, frozen
 
 # Up to here NumPy's own sorting is as quick as ours, and needs no compiling.
@@ -123,6 +123,22 @@ def row_numbers(n_rows: int) -> Blockwise:
     """The column 0, 1, 2, ..., to be grouped where a permutation is wanted."""
     dtype = np.int32 if n_rows < 1 << 31 else np.int64
     return Mapped(range(n_rows), dtype, lambda rows: np.arange(rows.start, rows.stop, dtype=dtype))
+
+
+def order_by_part(parts: Blockwise | None, n_parts: int, n_rows: int) -> tuple[Array, Array | None]:
+    """Each part's offsets, and the row order that makes parts contiguous, unless they are already."""
+    _, offsets, (rows,) = group_by_part(parts, n_parts, [row_numbers(n_rows)])
+    return offsets, rows if isinstance(rows, np.ndarray) else None
+
+
+def example_rows(codes: Blockwise, n_codes: int) -> Array:
+    """The first row with each code, or -1."""
+    rows = np.full(n_codes, -1)
+    for block in blocks(len(codes)):
+        note_first_rows(codes[block], block.start, rows)
+        if rows.min() >= 0:
+            break
+    return rows
 
 
 def factorize(keys: Blockwise) -> tuple[Array, Array]:

@@ -49,6 +49,11 @@ class Texts:
         return cls.of_lengths(b"".join(encoded), np.fromiter(map(len, encoded), np.int64))
 
     @classmethod
+    def spelling(cls, ids: Array) -> Self:
+        """Each id of any type as text."""
+        return cls.of(list(map(str, ids.tolist())))
+
+    @classmethod
     def joined(cls, several: Sequence["Texts"]) -> Self:
         shifts = np.cumsum([0, *(len(texts.data) for texts in several[:-1])])
         return cls(

@@ -81,6 +81,6 @@ def placed(values: Array, places: Array | None, n_parts: int, fill: float = 0) -
     return out
 
 
-def require_same_width(ours: tuple[int, ...], theirs: tuple[int, ...]) -> None:
+def require_same_width(ours: object, theirs: object) -> None:
     if ours != theirs:
         raise ValueError("These rows have a different number of columns from the earlier ones.")

@@ -222,8 +222,7 @@ class Counting(Summary):
         if batch.true.ndim + batch.pred.ndim > 2 and (is_matrix(batch.true) or is_matrix(batch.pred)):
             if not self.pairs:
                 return _count_multilabel(batch)
-            batch.refuse_sparse()
-            raise ValueError("This metric takes one label per row, not a multilabel matrix.")
+            batch.require_one_label_per_row()
         true, pred = batch.true_labels, batch.pred_labels
         labels, true_codes, pred_codes = shared_codes(true, pred)
         plain = batch.weight is None and batch.parts is None

@@ -11,8 +11,9 @@ import numpy as np
 
 from fastmetrics._inputs.batch import Batch
 from fastmetrics._inputs.numbers import as_floats
-from fastmetrics._kernels.sums import example_rows, moment_terms, moment_totals
-from fastmetrics._runtime.threads import blocks, over_blocks
+from fastmetrics._kernels.sums import moment_terms, moment_totals
+from fastmetrics._ordering.grouping import example_rows
+from fastmetrics._runtime.threads import over_blocks
 from fastmetrics._runtime.types import Array
 from fastmetrics._states.base import Partial, Summary, placed, require_same_width
 from fastmetrics._states.resampling import Resampler, Units
@@ -101,11 +102,7 @@ class Spread(Summary):
         return Moments.about(centre, Sums(table.reshape(1, 1, 6)))
 
     def summarise(self, batch: Batch) -> Moments:
-        rows = np.full(batch.n_parts, 0 if batch.parts is None else -1)
-        for block in blocks(batch.n_rows):
-            if batch.parts is None or rows.min() >= 0:
-                break
-            example_rows(batch.parts[block], block.start, rows)
+        rows = np.zeros(1, np.int64) if batch.parts is None else example_rows(batch.parts, batch.n_parts)
         true, pred = (column[rows].reshape(len(rows), 1, -1) for column in batch.targets)
         with np.errstate(all="ignore"):
             centre = np.concatenate([true, true], axis=1, dtype=np.float64)

@@ -78,7 +78,7 @@ class _Ranker:
             if queries.items is None:
                 raise ValueError("Breaking ties by item id, as convention='trec' does, needs item=.")
             if isinstance(queries.item_names, np.ndarray):
-                self.item_ranks = Texts.of(list(map(str, queries.item_names.tolist()))).ranks()[1]
+                self.item_ranks = Texts.spelling(queries.item_names).ranks()[1]
 
     def _item_order(self, items: Blockwise, rows: slice, edges: Array, first_query: int) -> Array:
         """The rows of each query by descending item id. Refuses an item listed twice."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastmetrics._inputs.batch import Batch
 from fastmetrics._inputs.numbers import CONVERT_BELOW, as_sortable
-from fastmetrics._ordering.grouping import group_by_part, row_numbers
+from fastmetrics._ordering.grouping import order_by_part, row_numbers
 from fastmetrics._ordering.scores import NotFiniteError, SortedScores
 from fastmetrics._runtime.scratch import Budget
 from fastmetrics._runtime.threads import materialise, over_blocks
@@ -95,12 +95,6 @@ def _by_column(matrix: Blockwise, order: Array | None) -> Array:
 
     over_blocks(copy, len(matrix), row_cost=len(out))
     return frozen(out.reshape(-1))
-
-
-def _grouped_rows(parts: Blockwise | None, n_parts: int, n_rows: int) -> tuple[Array, Array | None]:
-    """Each part's offsets, and the row order that makes parts contiguous, if one is needed."""
-    _, offsets, (rows,) = group_by_part(parts, n_parts, [row_numbers(n_rows)])
-    return offsets, rows if isinstance(rows, np.ndarray) else None
 
 
 def _taken(column: Blockwise, order: Array | None) -> Array:
@@ -202,7 +196,7 @@ class ScoreOrder(KeepsRows):
     def _columns(self, batch: Batch, payload: Blockwise | None) -> tuple[Array, Array, Array | None, Array]:
         labels, scores = one_hot(batch), as_sortable(batch.scores)
         n_rows, width = batch.scores.shape
-        offsets, order = _grouped_rows(batch.parts, batch.n_parts, n_rows)
+        offsets, order = order_by_part(batch.parts, batch.n_parts, n_rows)
         weight = None if payload is None else _taken(payload, order)
         if self.layout == "pooled":
             weight = None if weight is None else frozen(weight.repeat(width))
@@ -223,7 +217,7 @@ class ScoreOrder(KeepsRows):
         cells = materialise(codes).astype(np.int64) * n_parts
         if batch.parts is not None:
             cells += materialise(batch.parts)
-        edges, order = _grouped_rows(frozen(cells), width * n_parts, n_rows)
+        edges, order = order_by_part(frozen(cells), width * n_parts, n_rows)
         a, b, part = (axis.ravel() for axis in np.indices((width, width, n_parts)))
         sources = np.stack([a * n_parts + part, b * n_parts + part], axis=1)
         lengths = np.diff(edges)[sources]

@@ -29,7 +29,7 @@ from fastmetrics.evaluation.evaluate import on_dask
 from fastmetrics.evaluation.from_files import Source
 from fastmetrics.evaluation.intervals import LEVEL, N_RESAMPLES, critical_value, spread_of
 from fastmetrics.evaluation.plan import Plan, plan_for, warn_once
-from fastmetrics.evaluation.prepare import assemble, columns_of, gather
+from fastmetrics.evaluation.prepare import MODEL, assemble, columns_of, gather
 from fastmetrics.evaluation.spec import MetricSpec
 
 _METHODS = one_of("auto", "bootstrap", "delong", "mcnemar", "t", "randomization", "randomisation")
@@ -240,7 +240,7 @@ def compare_models(
         raise ValueError(
             f"models must hold two or more, and any reference among them; it has {list(models)}."
         )
-    outputs = {f"model {name!r}": output for name, output in models.items()}
+    outputs = {MODEL + repr(name): output for name, output in models.items()}
     given = columns_of(y_true, None, None, sample_weight, query, item, cluster=cluster, **outputs)
     if missing := [name for name, output in outputs.items() if output is None]:
         raise ValueError(f"The predictions of {missing[0]} are None.")

@@ -32,6 +32,7 @@ from fastmetrics.evaluation.progress import (
 )
 from fastmetrics.evaluation.result import Result
 from fastmetrics.evaluation.scan import Job
+from fastmetrics.metrics.base import only_part
 
 # A shuffle has a task for each pair of a partition and an output, so the outputs are few.
 _MAX_OUTPUTS = 64
@@ -243,8 +244,7 @@ def _result(plan: Plan, whole: Progress, *totals: AreaTotals) -> Result:
 
 
 def final_value(plan: Plan, whole: Progress, *totals: AreaTotals) -> Any:
-    value = plan.entries[0].compute(_states(plan, whole, totals))[0]
-    return value if value.ndim else float(value)
+    return only_part(plan.entries[0].compute(_states(plan, whole, totals)))
 
 
 def reduce_tables(

@@ -12,7 +12,7 @@ from fastmetrics._inputs.text_columns import Role, TextColumns
 from fastmetrics._runtime.progress_bar import progress_bar
 from fastmetrics._runtime.scratch import Budget, up_to
 from fastmetrics.evaluation.plan import Plan
-from fastmetrics.evaluation.prepare import column_references, gather
+from fastmetrics.evaluation.prepare import MODEL, column_references, gather
 from fastmetrics.evaluation.progress import accumulated, of_table, result_of
 from fastmetrics.evaluation.result import Result
 from fastmetrics.evaluation.scan import Job, scan
@@ -28,7 +28,7 @@ def _roles(plan: Plan, given: dict[str, Any], by: Any) -> dict[str, Role]:
     by_argument: dict[str, Role] = dict.fromkeys(("by", "query", "item", "cluster", "folds"), "id")
     by_argument.update(y_true=truth, y_pred=truth)
     predicted: Role = truth if plan.entries[0].metric.input == "y_pred" else "number"
-    by_argument.update({argument: predicted for argument in given if argument.startswith("model ")})
+    by_argument.update({argument: predicted for argument in given if argument.startswith(MODEL)})
     roles: dict[str, Role] = {}
     for argument, name in column_references(given, by):
         if roles.get(name, "id") == "id":

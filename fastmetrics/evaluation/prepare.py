@@ -18,6 +18,8 @@ from fastmetrics._runtime.types import Array, ArrayLike, Blockwise, frozen
 from fastmetrics.evaluation.plan import Plan
 
 NAN_POLICY = one_of("raise", "omit")
+# What the argument for a compared model's output starts with.
+MODEL = "model "
 
 
 class Groups(NamedTuple):
@@ -129,9 +131,7 @@ def column_references(given: dict[str, Any], by: Any) -> list[tuple[str, str]]:
 
 def stand_in_truth(given: dict[str, Any]) -> Any:
     """For metrics without a truth: the scores or predictions, which tell the number of rows as well."""
-    outputs = (
-        value for key, value in given.items() if key in ("y_score", "y_pred") or key.startswith("model ")
-    )
+    outputs = (value for key, value in given.items() if key in ("y_score", "y_pred") or key.startswith(MODEL))
     return next((value for value in outputs if value is not None), None)
 
 
@@ -168,7 +168,7 @@ def gather(plan: Plan, given: dict[str, Any], by: Any, data: Any, nan_policy: st
             names[key] = f"{key} (columns {', '.join(map(repr, value))})"
     if plan.reads_text:
         for key in columns:
-            if key in ("y_true", "y_pred") or str(key).startswith("model "):
+            if key in ("y_true", "y_pred") or str(key).startswith(MODEL):
                 columns[key] = sentences(columns[key], several=key == "y_true")
     if nan_policy == "raise":
         return Table(columns, names)

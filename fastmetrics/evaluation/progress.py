@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics._inputs import names as naming
-from fastmetrics._inputs.batch import Batch
+from fastmetrics._inputs.batch import Batch, require_weight
 from fastmetrics._inputs.binary import STANDARD
 from fastmetrics._inputs.table import Table
 from fastmetrics._runtime.scratch import Budget
 from fastmetrics._runtime.types import Array
-from fastmetrics._states.base import Partial, proved
+from fastmetrics._states.base import Partial, proved, require_same_width
 from fastmetrics._states.kept import KeptRows, owned
 from fastmetrics._states.score_bins import Bins
 from fastmetrics._states.scores import ScoreOrder
@@ -84,8 +84,7 @@ def of_batch(plan: Plan, prepared: Prepared, known: Progress | None = None) -> P
     if batch.n_rows == 0:
         return Progress(n_omitted=n_omitted)
     plan.check(batch)
-    has_weight = batch.weight is None or bool(batch.weight[0] or batch.weight.any())
-    facts = batch.n_rows, n_omitted, has_weight
+    facts = batch.n_rows, n_omitted, batch.has_weight
     if not scores_are_for_classes(plan, batch):
         return Progress(*_states_of(plan, batch, groups), *facts)
     if batch.scores.ndim == 1:
@@ -136,10 +135,9 @@ def merged(plan: Plan, ours: Progress, theirs: Progress) -> Progress:
     if ours.n_rows and theirs.n_rows:
         if _key_columns(ours) != _key_columns(theirs):
             raise ValueError("by= must be given alike for all batches or for none.")
-        if ours.width != theirs.width or (
-            ours.partials and theirs.partials and [*map(type, ours.partials)] != [*map(type, theirs.partials)]
-        ):
-            raise ValueError("These rows have a different number of columns from the earlier ones.")
+        require_same_width(ours.width, theirs.width)
+        if ours.partials and theirs.partials:
+            require_same_width([*map(type, ours.partials)], [*map(type, theirs.partials)])
         if (
             ours.true_labels is not None
             and true_labels is not None
@@ -198,8 +196,7 @@ def accumulated(plan: Plan, steps: Iterable[Progress], budget: Budget) -> Progre
 def require_complete(progress: Progress) -> None:
     if progress.n_rows == 0:
         raise ValueError("There are no rows to score.")
-    if not progress.has_weight:
-        raise ValueError("sample_weight is zero in every row; at least one must have weight.")
+    require_weight(progress.has_weight, "sample_weight")
     if progress.held and progress.true_labels is not None:
         raise ValueError(
             f"y_score is for {progress.width} classes, but y_true has had only "

@@ -15,6 +15,7 @@ from fastmetrics.evaluation.plan import Plan, warn_once
 from fastmetrics.evaluation.prepare import Groups
 from fastmetrics.evaluation.spec import MetricSpec
 from fastmetrics.evaluation.tables import Tabular, format_table
+from fastmetrics.metrics.base import only_part
 
 
 class _QueryValues:
@@ -97,7 +98,7 @@ class Result(Tabular, Mapping[str, Any]):
     def _by_group(self, values: Array) -> Any:
         if self.groups is not None:
             return values if self._order is None else values[self._order]
-        return values[0] if values.ndim > 1 else float(values[0])
+        return only_part(values)
 
     def _add_bounds(self, low: dict[str, Array], high: dict[str, Array]) -> None:
         for key, value in self.by_part.items():

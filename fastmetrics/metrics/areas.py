@@ -200,10 +200,7 @@ def _area_batch(y_true: ArrayLike, y_score: ArrayLike, weight: ArrayLike, **more
     if weight is not None:
         batch.set_weight(weight, allow_column=True)
     batch.require_input("y_score")
-    if not batch.multilabel and batch.scores.shape[1:] == (2,):
-        raise ValueError(
-            "For two classes, y_score must be the positive class's score alone, not two columns."
-        )
+    batch.refuse_two_columns()
     return batch
 
 

@@ -116,8 +116,7 @@ class Metric:
     def score(self, batch: Batch, **options: Any) -> Any:
         """The metric of a whole batch: a float, or an array if the options ask for one."""
         options = self.configure(options)
-        value = self.formula(*self.states(batch, options), **options)[0]
-        return value if value.ndim else float(value)
+        return only_part(self.formula(*self.states(batch, options), **options))
 
     def variant(self, name: str, *, response: Any = None, **options: Any) -> "Metric":
         """Register this metric under another name with other defaults."""
@@ -131,6 +130,11 @@ class Metric:
         function = takes_dask(function)
         METRIC_OF[function] = self
         return function
+
+
+def only_part(values: Array) -> Any:
+    """The value of a state's one part, as users get it: a float, or an array if it has several numbers."""
+    return values[0] if values.ndim > 1 else float(values[0])
 
 
 def takes_dask(function: Function) -> Function:

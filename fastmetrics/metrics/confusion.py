@@ -14,7 +14,7 @@ from fastmetrics._runtime.types import Array, ArrayLike
 from fastmetrics._states.counting import PAIRS, TALLIES
 from fastmetrics._states.sums import per_weight
 from fastmetrics._states.tables import Pairs, Tallies
-from fastmetrics.metrics.base import Options, Trials, define, takes_dask
+from fastmetrics.metrics.base import Trials, define, takes_dask
 
 Counts = Pairs | Tallies
 
@@ -155,13 +155,7 @@ def hamming_loss(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLi
     return _hamming.score(Batch(y_true, y_pred, weight=sample_weight))
 
 
-def _one_label_per_row(batch: Batch, _: Options) -> None:
-    batch.refuse_sparse()
-    if batch.multilabel:
-        raise ValueError("This metric takes one label per row, not a multilabel matrix.")
-
-
-@define("balanced_accuracy", (TALLIES,), check=_one_label_per_row)
+@define("balanced_accuracy", (TALLIES,), check=Batch.require_one_label_per_row)
 def _balanced_accuracy(counts: Counts, *, adjusted: bool = False) -> Array:
     outcomes = counts.tallies.present()
     if len(counts.labels) == 1:
@@ -183,7 +177,7 @@ def balanced_accuracy_score(
     return _balanced_accuracy.score(Batch(y_true, y_pred, weight=sample_weight), adjusted=adjusted)
 
 
-@define("matthews_corrcoef", (TALLIES,), check=_one_label_per_row)
+@define("matthews_corrcoef", (TALLIES,), check=Batch.require_one_label_per_row)
 def _matthews(counts: Counts) -> Array:
     outcomes = counts.tallies.present()
     if len(counts.labels) == 1:
@@ -235,7 +229,7 @@ def _chance_distance(tallies: Tallies, places: Array, power: int) -> Array:
     "cohen_kappa",
     lambda options: (TALLIES if options["weights"] is None and options["labels"] is None else PAIRS,),
     checks={"weights": one_of("linear", "quadratic", None), "replace_undefined_by": number(-1, 1) | NAN},
-    check=_one_label_per_row,
+    check=Batch.require_one_label_per_row,
 )
 def _kappa(
     counts: Counts,

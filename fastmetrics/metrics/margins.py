@@ -12,7 +12,7 @@ from fastmetrics._kernels.rows import rivals
 from fastmetrics._runtime.problems import report
 from fastmetrics._runtime.types import Array, ArrayLike, Mapped, frozen
 from fastmetrics._states.sums import RowSummary, RowValues, Sums, Term
-from fastmetrics.metrics.base import Options, define
+from fastmetrics.metrics.base import define
 from fastmetrics.metrics.probability import ScoreLoss, greater_of, sorted_classes
 
 
@@ -31,26 +31,15 @@ class _Hinge(ScoreLoss):
         return out
 
 
-def _one_label_per_row(batch: Batch, _: Options) -> None:
-    if batch.multilabel:
-        raise ValueError(
-            f"{batch.names.true} must have one label per row here, but its shape is {batch.true.shape}."
-        )
-
-
 @define(
-    "hinge_loss", (_Hinge(_hinge_term),), greater_is_better=False, response="score", check=_one_label_per_row
+    "hinge_loss",
+    (_Hinge(_hinge_term),),
+    greater_is_better=False,
+    response="score",
+    check=Batch.require_one_label_per_row,
 )
 def _hinge(losses: Sums) -> Array:
     return losses.means[:, 0]
-
-
-def _refuse_two_columns(batch: Batch) -> None:
-    if batch.score is not None and batch.scores.shape[1:] == (2,):
-        raise ValueError(
-            f"For two classes, {batch.names.score} must be the greater class's score alone, not two columns. "
-            "If there are more classes than y_true shows, name them with labels=."
-        )
 
 
 @_hinge.public
@@ -76,7 +65,7 @@ def hinge_loss(
         labels=classes,
         names=Names(score="pred_decision"),
     )
-    _refuse_two_columns(batch)
+    batch.refuse_two_columns()
     return _hinge.score(batch)
 
 
@@ -117,7 +106,7 @@ class _TopK(RowSummary):
     lambda options: (_TopK(options["k"]),),
     checks={"k": integer(1)},
     response="score",
-    check=_one_label_per_row,
+    check=Batch.require_one_label_per_row,
 )
 def _top_k(hits: Sums, *, k: int = 2, normalize: bool = True) -> Array:
     if k >= hits.table.shape[1]:
@@ -151,5 +140,5 @@ def top_k_accuracy_score(
     if classes is not None and not naming.same(classes, label_list(labels)):
         raise ValueError("labels must be distinct and sorted, like the columns of y_score.")
     batch = Batch(y_true, None, y_score, sample_weight, positive=greater_of(classes), labels=classes)
-    _refuse_two_columns(batch)
+    batch.refuse_two_columns()
     return _top_k.score(batch, k=k, normalize=normalize)

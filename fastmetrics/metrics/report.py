@@ -12,7 +12,7 @@ from fastmetrics._runtime.threads import over_blocks
 from fastmetrics._runtime.types import Array, ArrayLike
 from fastmetrics._states.counting import match_rows
 from fastmetrics._states.tables import Tallies
-from fastmetrics.metrics.base import REGISTRY, Options, takes_dask
+from fastmetrics.metrics.base import REGISTRY, Options, only_part, takes_dask
 from fastmetrics.metrics.rates import (
     F_SCORE,
     PRECISION,
@@ -40,8 +40,7 @@ def _three_rates(batch: Batch, state: Any, options: Options, warn_for: Collectio
         own = summary_for(rate, options).summarise(batch) if options["average"] == "samples" else state
         quiet = {"zero_division": 0} if options["zero_division"] == "warn" and name not in warn_for else {}
         with np.errstate(all="ignore"):
-            value = rate_of(rate, own, **{**options, **quiet})[0]
-        rates.append(value if value.ndim else float(value))
+            rates.append(only_part(rate_of(rate, own, **{**options, **quiet})))
     return rates
 
 
