@@ -1,23 +1,13 @@
-"""Ranking each query once, and the statistics that all ranking metrics are made of.
+"""The statistics that all ranking metrics are made of, from one ranking of each query.
 
 With ties averaged, each statistic is its exact expected value over the orders of tied items.
 """
 
 import math
 
-from fastmetrics._kernels.bits import (
-    LANES,
-    count_ones,
-    float_bits,
-    mask_above,
-    mask_at_least,
-    prefetch,
-    raise_lanes,
-    trailing_zeros,
-)
+from fastmetrics._kernels.bits import LANES, mask_above, prefetch, trailing_zeros
 from fastmetrics._kernels.casts import U, float64, int64
-from fastmetrics._kernels.partition import MAGNITUDE_64, ordered
-from fastmetrics._kernels.sort import sort_runs
+from fastmetrics._kernels.top import count_at_least, order_in_place, rank_top, smaller
 from fastmetrics._runtime.jit import inlined, kernel
 from fastmetrics._runtime.types import Array
 
@@ -26,7 +16,7 @@ DCG, HITS, PRECISION_SUM, RECIPROCAL_RANK, ANY_HIT, IDEAL_DCG, RELEVANT, SHOWN =
 N_RUNNING = IDEAL_DCG + 1
 MAX_GRADE = 31
 
-_COUNTING_LIMIT, _CHECKED_AT_ONCE = 64, 128
+_CHECKED_AT_ONCE = 128
 
 
 @kernel
@@ -57,120 +47,10 @@ def first_change(values: Array, offsets: Array) -> int:
 
 
 @inlined
-def _smaller(a: int, b: int) -> int:
-    return a if a < b else b
-
-
-@inlined
-def _count_at_least(padded: Array, start: int, n: int, value: float) -> int:
-    count = 0
-    for first in range(0, n, LANES):
-        count += count_ones(
-            mask_at_least(padded, start + first, value) & ((1 << _smaller(n - first, LANES)) - 1)
-        )
-    return count
-
-
-@kernel
-def _sort_down(kept: Array, rows: Array, n: int, ranked: Array, space: tuple[Array, ...]) -> None:
-    keys, edges, spare_keys, spare_rows, bins, pending = space
-    for i in range(U(n)):
-        keys[i] = ~ordered(float_bits(kept[i]), MAGNITUDE_64)
-        ranked[i] = rows[i]
-    edges[1] = n
-    sort_runs(keys, ranked, edges, 0, spare_keys, spare_rows, bins, pending)
-
-
-@inlined
-def _place(values: Array, start: int, n: int, i: int) -> int:
-    """A short list needs no sort: an item's place is the number of items ahead of it."""
-    value = values[U(start) + i]
-    above, at_least = mask_above(values, start, value), mask_at_least(values, start, value)
-    for first in range(LANES, n, LANES):
-        above |= mask_above(values, start + first, value) << first
-        at_least |= mask_at_least(values, start + first, value) << first
-    return U(count_ones((above | (at_least & ((1 << int64(i)) - 1))) & int64(~U(0) >> U(64 - n))))
-
-
-@inlined
-def _order(kept: Array, rows: Array, n: int, ranked: Array, space: tuple[Array, ...]) -> None:
-    """List `rows` from the highest kept value down, ties in their present order."""
-    if n > _COUNTING_LIMIT:
-        _sort_down(kept, rows, n, ranked, space)
-    else:
-        for i in range(U(n)):
-            ranked[_place(kept, 0, n, i)] = rows[i]
-
-
-@inlined
-def _order_in_place(values: Array, start: int, n: int, ranked: Array) -> None:
-    """Like `_order` without the copy, for a short list that whole vectors can be read past."""
-    if n == 2:
-        swapped = U(values[U(start + 1)] > values[U(start)])
-        ranked[0], ranked[1] = U(start) + swapped, U(start + 1) - swapped
-    else:
-        for i in range(U(n)):
-            ranked[_place(values, start, n, i)] = U(start) + i
-
-
-@kernel
-def _rank_top(
-    values: Array,
-    start: int,
-    n: int,
-    depth: int,
-    kept: Array,
-    rows: Array,
-    ranked: Array,
-    space: tuple[Array, ...],
-) -> int:
-    """List rows from the highest value down: `depth` or more, and whole ties. Returns how many."""
-    lanes = (depth + depth // 2 + LANES - 1) & -LANES
-    if n < 2 * lanes:
-        for i in range(U(n)):
-            kept[i], rows[i] = values[U(start) + i], U(start) + i
-        _order(kept, rows, n, ranked, space)
-        return n
-
-    # Deal the values into lanes. The k-th highest lane maximum cannot exceed the k-th highest value.
-    for i in range(U(lanes)):
-        kept[i] = values[U(start) + i]
-    lane = 0
-    for first in range(start + lanes, start + n - LANES + 1, LANES):
-        raise_lanes(kept, lane, values, first)
-        lane = lane + LANES if lane + LANES < lanes else 0
-    floor = -math.inf
-    if lanes == LANES:
-        for i in range(U(LANES)):
-            candidate = kept[i] if count_ones(mask_at_least(kept, 0, kept[i])) >= depth else -math.inf
-            floor = candidate if candidate > floor else floor
-    else:
-        for i in range(U(lanes)):
-            rows[i] = i
-        _order(kept, rows, lanes, ranked, space)
-        floor = kept[ranked[U(depth - 1)]]
-
-    count = U(0)
-    for base in range(0, n, 4 * LANES):
-        mask = 0
-        for first in range(base, _smaller(base + 4 * LANES, n), LANES):
-            # The last load steps back, so as not to read past the list.
-            loaded = _smaller(first, n - LANES)
-            mask |= (mask_at_least(values, start + loaded, floor) >> (first - loaded)) << (first - base)
-        while mask:
-            row = U(start + base + trailing_zeros(mask))
-            kept[count], rows[count] = values[row], row
-            count += U(1)
-            mask &= mask - 1
-    _order(kept, rows, int64(count), ranked, space)
-    return int64(count)
-
-
-@inlined
 def _graded_ranks(grades: Array, start: int, depth: int, ranks: Array, rows: Array) -> int:
     count = 0
     for first in range(0, depth, LANES):
-        mask = mask_above(grades, start + first, 0) & ((1 << _smaller(depth - first, LANES)) - 1)
+        mask = mask_above(grades, start + first, 0) & ((1 << smaller(depth - first, LANES)) - 1)
         while mask:
             ranks[U(count)] = first + trailing_zeros(mask)
             rows[U(count)] = start + first + trailing_zeros(mask)
@@ -202,7 +82,7 @@ def _ideal_of_grades(
     for step in range(top):
         # A long list is not worth counting again once its top grades fill the depth.
         if n <= 8 * LANES or reach < depth:
-            reach = _smaller(_count_at_least(truth, start, n, top - step), depth)
+            reach = smaller(count_at_least(truth, start, n, top - step), depth)
         drops[U(reach)] += 1
     reach = depth if depth <= LANES else reach
     total, grade = 0.0, U(top)
@@ -221,7 +101,7 @@ def _finite_from(scores: Array, start: int) -> bool:
     for i in range(0, _CHECKED_AT_ONCE, 8):
         prefetch(scores, start + 2 * _CHECKED_AT_ONCE + i)
     bad = False
-    for i in range(U(start), U(_smaller(start + _CHECKED_AT_ONCE, len(scores)))):
+    for i in range(U(start), U(smaller(start + _CHECKED_AT_ONCE, len(scores)))):
         bad |= not abs(scores[i]) < math.inf
     return not bad
 
@@ -273,26 +153,26 @@ def query_statistics(
     for query in range(len(offsets) - 1):
         truth_start = truth_offsets[query]
         n_truth = truth_offsets[query + 1] - truth_start
-        n_relevant = _count_at_least(truth, truth_start, n_truth, threshold) if counts_relevant else 0
+        n_relevant = count_at_least(truth, truth_start, n_truth, threshold) if counts_relevant else 0
 
-        ideal_depth = _smaller(deepest_ideal, n_truth)
-        if gain_of is not None and ideal_depth and n_truth >= _smaller(len(gain_of), LANES):
+        ideal_depth = smaller(deepest_ideal, n_truth)
+        if gain_of is not None and ideal_depth and n_truth >= smaller(len(gain_of), LANES):
             ideal_depth = _ideal_of_grades(
                 truth, truth_start, n_truth, ideal_depth, gain_of, discounts, drops, running
             )
         elif ideal_depth:
             if real_truth is None:
-                _order_in_place(truth, truth_start, n_truth, ranked)
+                order_in_place(truth, truth_start, n_truth, ranked)
             else:
-                _rank_top(real_truth, truth_start, n_truth, ideal_depth, kept, rows, ranked, space)
+                rank_top(real_truth, truth_start, n_truth, ideal_depth, kept, rows, ranked, space)
             total = 0.0
             for i in range(U(ideal_depth)):
                 total += _gain(truth, ranked[i], gain_of) * discounts[i]
                 running[i + U(1), IDEAL_DCG] = total
 
         start, n = offsets[query], offsets[query + 1] - offsets[query]
-        depth = _smaller(to_relevant, n_relevant)
-        depth = _smaller(depth if depth > deepest else deepest, n)
+        depth = smaller(to_relevant, n_relevant)
+        depth = smaller(depth if depth > deepest else deepest, n)
         if scores is None:
             # Only the items with a grade are walked; `rows` holds their ranks.
             listed = depth = _graded_ranks(grades, start, depth, rows, ranked)
@@ -303,9 +183,9 @@ def query_statistics(
                 checked += _CHECKED_AT_ONCE
             listed = n
             if n < 2 * LANES and start + 2 * LANES <= len(scores):
-                _order_in_place(scores, start, n, ranked)
+                order_in_place(scores, start, n, ranked)
             elif depth:
-                listed = _rank_top(scores, start, n, depth, kept, rows, ranked, space)
+                listed = rank_top(scores, start, n, depth, kept, rows, ranked, space)
 
         dcg = hits = precision_sum = reciprocal_rank = 0.0
         no_hit = 1.0
@@ -352,13 +232,13 @@ def query_statistics(
 
         for request in range(len(statistics)):
             statistic = statistics[request]
-            cutoff = _smaller(-cutoffs[request], n_relevant) if cutoffs[request] < 0 else cutoffs[request]
+            cutoff = smaller(-cutoffs[request], n_relevant) if cutoffs[request] < 0 else cutoffs[request]
             if statistic == RELEVANT:
                 out[request, query] = n_relevant
             elif statistic == SHOWN:
-                out[request, query] = _smaller(cutoff, n)
+                out[request, query] = smaller(cutoff, n)
             else:
-                place = _smaller(cutoff, ideal_depth if statistic == IDEAL_DCG else depth)
+                place = smaller(cutoff, ideal_depth if statistic == IDEAL_DCG else depth)
                 while scores is None and statistic != IDEAL_DCG and place and rows[U(place - 1)] >= cutoff:
                     place -= 1
                 out[request, query] = running[U(place), U(statistic)]

@@ -27,7 +27,8 @@ from fastmetrics.evaluation.bootstrap import Resampling, require_resamplable
 from fastmetrics.evaluation.comparisons import Comparison, ModelComparison
 from fastmetrics.evaluation.evaluate import on_dask
 from fastmetrics.evaluation.from_files import Source
-from fastmetrics.evaluation.intervals import LEVEL, N_RESAMPLES, critical_value, spread_of
+from fastmetrics.evaluation.interval_formulas import critical_value, spread_of
+from fastmetrics.evaluation.intervals import LEVEL, N_RESAMPLES
 from fastmetrics.evaluation.plan import Plan, plan_for, warn_once
 from fastmetrics.evaluation.prepare import MODEL, assemble, columns_of, gather
 from fastmetrics.evaluation.spec import MetricSpec

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastmetrics.evaluation import charts
-from fastmetrics.evaluation.intervals import critical_value
+from fastmetrics.evaluation.interval_formulas import critical_value
 from fastmetrics.evaluation.tables import Tabular
 
 

@@ -10,7 +10,8 @@ from fastmetrics._runtime.problems import undefined_metric_warning, warn
 from fastmetrics._runtime.types import Array, ArrayLike, lazy
 from fastmetrics.evaluation import charts
 from fastmetrics.evaluation.comparisons import Comparison
-from fastmetrics.evaluation.intervals import LEVEL, critical_value
+from fastmetrics.evaluation.interval_formulas import critical_value
+from fastmetrics.evaluation.intervals import LEVEL
 from fastmetrics.evaluation.tables import Tabular
 
 _SIZE = number(0, above=True, below=True)

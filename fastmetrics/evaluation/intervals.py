@@ -1,4 +1,4 @@
-"""Confidence intervals: which method serves a metric, and each method's formula."""
+"""Confidence intervals: which method serves each metric."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -11,26 +11,20 @@ from fastmetrics._inputs.containers import Column
 from fastmetrics._inputs.options import integer, number, one_of
 from fastmetrics._runtime.problems import undefined_metric_warning, warn
 from fastmetrics._runtime.types import Array
-from fastmetrics._states.resampled_scores import delong_terms
 from fastmetrics._states.sums import RowValues, sum_rows
 from fastmetrics.evaluation.bootstrap import MAX_REPLICATE_VALUES, Resampling, require_resamplable
+from fastmetrics.evaluation.interval_formulas import (
+    Interval,
+    bootstrap_interval,
+    delong,
+    score_interval,
+    wilson,
+)
 from fastmetrics.evaluation.plan import Entry, Plan
 from fastmetrics.metrics.base import Trials
 
 LEVEL, N_RESAMPLES = number(0, 1, above=True, below=True), integer(2)
-# With fewer rows of the rarer class on the wrong side than this, an AUC is not yet normal.
-_SPARSE_BELOW = 50
 _FEW_OUTCOMES = 5
-
-
-class Interval(NamedTuple):
-    """Arrays with a leading axis of parts."""
-
-    low: Array
-    high: Array
-    se: Array
-    method: str
-    n_undefined: Array
 
 
 class IntervalRequest(NamedTuple):
@@ -55,120 +49,15 @@ class IntervalRequest(NamedTuple):
         return cls(float(level), method, int(n_resamples), random_state)
 
 
-def critical_value(level: float, freedom: Any = np.inf) -> Any:
-    """How many standard errors each side of a t interval spans."""
-    from scipy.special import stdtrit
-
-    return stdtrit(np.asarray(freedom, float), (1 + level) / 2)
-
-
-def _closed(low: Array, high: Array, se: Array, method: str) -> Interval:
-    return Interval(np.clip(low, 0, 1), np.clip(high, 0, 1), se, method, np.zeros(len(se), np.int64))
-
-
-def _wilson(successes: Array, trials: Array, level: float) -> Interval:
-    z, share = critical_value(level), successes / trials
-    pull, variance = z * z / trials, share * (1 - share) / trials
-    centre, reach = (share + pull / 2) / (1 + pull), z * np.sqrt(variance + pull / (4 * trials)) / (1 + pull)
-    return _closed(
-        np.minimum(centre - reach, share), np.maximum(centre + reach, share), np.sqrt(variance), "wilson"
-    )
-
-
-def _score_interval(area: Array, variance: Array, sizes: Array, level: float) -> list[Array]:
-    """The AUCs that a test would accept, as Newcombe (2006) proposed.
-
-    Hanley and McNeil's formula says how the variance changes with the AUC. Its size is DeLong's
-    estimate, shrunk towards the formula's where few rows are on the wrong side to tell.
-    """
-
-    def modelled(auc: Array) -> Array:
-        shape = 1 + (sizes.mean(axis=1) - 1) * ((1 - auc) / (2 - auc) + auc / (1 + auc))
-        return auc * (1 - auc) * shape / sizes.prod(axis=1)
-
-    evidence = sizes.min(axis=1) * np.minimum(area, 1 - area)
-    ratio = (np.where(evidence > 0, evidence * variance / modelled(area), 0) + 1) / (evidence + 1)
-    allowed, ends = critical_value(level) ** 2 * ratio, []
-    for limit in (0.0, 1.0):
-        inside, outside = area, np.full(len(area), limit)
-        for _ in range(50):
-            middle = (inside + outside) / 2
-            accepted = (middle - area) ** 2 <= allowed * modelled(middle)
-            inside, outside = np.where(accepted, middle, inside), np.where(accepted, outside, middle)
-        ends.append(np.where(np.isnan(variance), np.nan, inside))
-    return ends
-
-
-def _delong(area: Array, order: Any, level: float, *, mend_sparse: bool) -> Interval:
-    variance = delong_terms(order).sum(axis=1)
-    reach = critical_value(level) * np.sqrt(variance)
-    low, high = area - reach, area + reach
-    sizes = np.stack([order.negatives, order.positives], axis=1)
-    sparse = sizes.min(axis=1) * np.minimum(area, 1 - area) < _SPARSE_BELOW
-    if not (mend_sparse and sparse.any()):
-        return _closed(low, high, np.sqrt(variance), "delong")
-    low[sparse], high[sparse] = _score_interval(area[sparse], variance[sparse], sizes[sparse], level)
-    return _closed(low, high, np.sqrt(variance), "delong-score")
-
-
-def spread_of(replicates: Array) -> tuple[Array, Array]:
-    """The standard deviation of the defined replicates, and how many there are."""
-    defined = np.isfinite(replicates)
-    count = defined.sum(axis=0)
-    mean = np.where(defined, replicates, 0).sum(axis=0) / count
-    squares = (np.where(defined, replicates - mean, 0) ** 2).sum(axis=0)
-    return np.where(count > 1, np.sqrt(squares / (count - 1)), np.nan), count
-
-
-def _percentile_ends(value: Array, replicates: Array, count: Array, reach: Array) -> list[Array]:
-    """Efron's bias-corrected percentiles."""
-    from scipy.special import ndtr, ndtri
-
-    ordered, rounding = np.sort(replicates, axis=0), 1e-12 * np.abs(value)
-    below = ((ordered < value - rounding).sum(axis=0) + (ordered <= value + rounding).sum(axis=0)) / 2
-    bias, ends = ndtri((below + 0.5) / (count + 1)), []
-    for z in (2 * bias - reach, 2 * bias + reach):
-        place = np.nan_to_num(np.clip(ndtr(z) * (count + 1) - 1, 0, count - 1))
-        lower, upper = (
-            np.take_along_axis(ordered, at(place).astype(int)[None], 0)[0] for at in (np.floor, np.ceil)
-        )
-        ends.append(lower + (upper - lower) * (place % 1))
-    return ends
-
-
-def _bootstrap(
-    value: Array, replicates: Array, n_units: Array, level: float, entry: Entry, states: list[Any]
-) -> Interval:
-    """It is widened for few units, as a t interval is."""
-    n_units = n_units.reshape(-1, *[1] * (value.ndim - 1))
-    (se, count), replicates = spread_of(replicates), np.where(np.isfinite(replicates), replicates, np.nan)
-    reach = critical_value(level, n_units - 1) * np.sqrt(n_units / (n_units - 1))
-    if (inflation := entry.metric.inflation) is None:
-        low, high = _percentile_ends(value, replicates, count, reach)
-    else:
-        rise = np.maximum(np.nansum(replicates, axis=0) / count - value, 0)
-        bias = inflation.factor * rise
-        if inflation.unseen is not None:
-            bias = np.maximum(bias, rise + inflation.unseen(*(states[place] for place in entry.states)))
-        low = np.maximum(value - bias - reach * se, inflation.floor)
-        # The greatest replicate keeps the high end within the metric's range.
-        high = np.minimum(value + reach * se, np.fmax.reduce(replicates, axis=0))
-    figures = np.minimum(low, value), np.maximum(high, value), se
-    low, high, se = (np.where(np.isnan(value + se + reach), np.nan, figure) for figure in figures)
-    return Interval(low, high, se, "bootstrap", (len(replicates) - count).reshape(len(value), -1).max(axis=1))
-
-
 def _is_binary_auc(entry: Entry, states: list[Any]) -> bool:
     return entry.metric.test(entry.options) == "delong" and getattr(states[entry.states[0]], "binary", False)
 
 
 def _closed_form(entry: Entry, states: list[Any], value: Array, wanted: IntervalRequest) -> Interval | None:
     if wanted.method != "wilson" and _is_binary_auc(entry, states):
-        return _delong(
-            value, states[entry.states[0]].order, wanted.level, mend_sparse=wanted.method == "auto"
-        )
+        return delong(value, states[entry.states[0]].order, wanted.level, mend_sparse=wanted.method == "auto")
     trials = None if wanted.method == "delong" else _trials(entry, states)
-    return None if trials is None or trials.value_of else _wilson(*trials[:2], wanted.level)
+    return None if trials is None or trials.value_of else wilson(*trials[:2], wanted.level)
 
 
 def _trials(entry: Entry, states: list[Any] | dict[int, Any]) -> Trials | None:
@@ -206,7 +95,7 @@ def _mended_share(
 
         size = np.where(size == 0, resampling.effective(totals_of), size)
     return _widened(
-        interval, sparse, map(value_of, _wilson(share * size, size, level)[:2]), "bootstrap-wilson"
+        interval, sparse, map(value_of, wilson(share * size, size, level)[:2]), "bootstrap-wilson"
     )
 
 
@@ -225,7 +114,7 @@ def _mended_area(interval: Interval, area: Array, resampling: Resampling, level:
     sizes = resampling.effective(_class_weights)
     if not (sparse := sparse & (sizes.min(axis=1) * wrong < _FEW_OUTCOMES)).any():
         return interval
-    return _widened(interval, sparse, _score_interval(area, interval.se**2, sizes, level), "bootstrap-score")
+    return _widened(interval, sparse, score_interval(area, interval.se**2, sizes, level), "bootstrap-score")
 
 
 def _mended(
@@ -277,7 +166,7 @@ def intervals(
             replicates, n_units = resampling.replicates(entries, states)
             for entry, its_own in zip(entries, replicates, strict=True):
                 value = values[entry.key]
-                interval = _bootstrap(value, its_own, n_units, wanted.level, entry, states)
+                interval = bootstrap_interval(value, its_own, n_units, wanted.level, entry, states)
                 if wanted.method == "auto":
                     interval = _mended(interval, entry, states, value, resampling, wanted.level)
                 found[entry.key] = interval

@@ -10,7 +10,7 @@ from fastmetrics._states.conventions import RULE_CHECKS, rules_for
 from fastmetrics._states.tables import Pairs, Tallies
 from fastmetrics._states.units import UnitScores
 from fastmetrics.evaluation import charts
-from fastmetrics.evaluation.intervals import Interval
+from fastmetrics.evaluation.interval_formulas import Interval
 from fastmetrics.evaluation.plan import Plan, warn_once
 from fastmetrics.evaluation.prepare import Groups
 from fastmetrics.evaluation.spec import MetricSpec

@@ -14,7 +14,8 @@ from fastmetrics._runtime.problems import collecting
 from fastmetrics._runtime.scratch import Budget, Stored, in_lots, up_to
 from fastmetrics._runtime.types import Array
 from fastmetrics.evaluation.baseline import baseline_values
-from fastmetrics.evaluation.intervals import Interval, IntervalRequest, intervals
+from fastmetrics.evaluation.interval_formulas import Interval
+from fastmetrics.evaluation.intervals import IntervalRequest, intervals
 from fastmetrics.evaluation.plan import Plan
 from fastmetrics.evaluation.prepare import assemble
 from fastmetrics.evaluation.progress import Progress, accumulated, of_table, result_of
