@@ -171,18 +171,29 @@ def write_headline(timings):
 
 
 def without_avx512():
-    """The headline jobs in a process where NumPy and Numba may use no more than AVX2."""
+    """The headline jobs and the grids in a process where NumPy and Numba may use no more than AVX2."""
     features = get_host_cpu_features().flatten().split(",")
     narrowed = ",".join("-" + f[1:] if re.match(r".(avx512|avx10|evex)", f) else f for f in features)
     dispatched = [
         name for name in np._core._multiarray_umath.__cpu_dispatch__ if re.match("AVX512|X86_V4", name)
     ]
     settings = {"NUMBA_CPU_FEATURES": narrowed, "NPY_DISABLE_CPU_FEATURES": " ".join(dispatched)}
-    command = [sys.executable, "-m", "bench", "Headline jobs", "--print"]
-    printed = subprocess.run(
-        command, env={**os.environ, **settings}, stdout=subprocess.PIPE, text=True, check=True
-    )
-    return printed.stdout[printed.stdout.index("| Job") :].split("\n\n")[0]
+    environment = {**os.environ, **settings}
+
+    def printed(*arguments):
+        command = [sys.executable, "-m", "bench", *arguments, "--print"]
+        output = subprocess.run(
+            command, env=environment, stdout=subprocess.PIPE, text=True, check=True
+        ).stdout
+        return output[output.index("| Job") :].split("\n\n")[0].strip()
+
+    parts = [printed("Headline jobs")]
+    for title in ("Untuned inputs", "Interfaces"):
+        header, rule, *body = printed(title, "--match", "(100|100k|10M) rows").splitlines()
+        parts.append(
+            "\n".join([header.replace("Job", title), rule, *(line for line in body if "**" in line)])
+        )
+    return "\n\n".join(parts)
 
 
 OTHER_SECTIONS = {

@@ -1,6 +1,7 @@
 """The same values give the same answer in every container, and nulls are refused or dropped."""
 
 import functools
+import sys
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastmetrics as fm
 from fastmetrics._inputs.containers import read
+from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.chunks import Chunks
+from fastmetrics._runtime.types import frozen
 from tests.cases import ALL_CASES, columns, spec
 
 
@@ -219,3 +222,36 @@ def test_both_zeros_are_one_key_of_a_dictionary():
 def test_a_lazy_frame_is_refused_in_our_words():
     with pytest.raises(TypeError, match=r"collect\(\)"):
         fm.evaluate("accuracy", "y", y_pred="y", data=pl.LazyFrame({"y": [1]}))
+
+
+@pytest.mark.parametrize("collide", [False, True])
+@pytest.mark.parametrize(
+    "container", ["list", "numpy", "pandas", "polars", "arrow chunks", "arrow dictionary"]
+)
+def test_many_distinct_strings(container, collide, monkeypatch):
+    if collide:
+        hashes = Texts.hashes
+        monkeypatch.setattr(Texts, "hashes", lambda texts, seed: frozen(hashes(texts, seed) >> 50))
+    rng = np.random.default_rng(0)
+    names = np.array([f"{'é' * (i % 3)}user {'x' * (i % 19)}{i}" for i in range(30_000)])
+    codes, value = np.append(rng.integers(0, 30_000, 140_000), np.zeros(70_000, int)), rng.random(210_000)
+    result = fm.evaluate("mean", value, by={"numpy": np.asarray, **ANY}[container](names[codes]))
+    expected = pd.Series(value).groupby(names[codes]).mean()
+    assert result.groups.tolist() == sorted(set(names[codes].tolist()))
+    assert_allclose(result["mean"], expected[result.groups])
+
+
+def test_polars_strings_need_no_arrow(monkeypatch):
+    monkeypatch.delitem(sys.modules, "pyarrow")
+    words = pl.Series(["é", "", None, "a"] * 5000)
+    result = fm.evaluate("accuracy", words, y_pred=words, by=words, nan_policy="omit")
+    assert (result.groups.tolist(), result.n_omitted) == (["", "a", "é"], 5000)
+
+
+@pytest.mark.parametrize(
+    "names", [["b", None, "a", "b"], [2, None, 1, 2], [2, 3, 1, 2], [2.5, 3.5, 1.5, 2.5]]
+)
+def test_a_dictionary_may_repeat_names_or_hold_nulls(names):
+    keys = pa.DictionaryArray.from_arrays(pa.array([0, 3, 2, None], pa.uint8()), names)
+    result = fm.evaluate("mean", [1, 3, 5, 7], by=keys, nan_policy="omit")
+    assert (result.groups.tolist(), result["mean"].tolist()) == ([names[2], names[0]], [5, 2])

@@ -248,3 +248,54 @@ def test_repeated_folds_take_predictions_per_repeat():
 def test_folds_that_cannot_be_rebuilt_are_refused(folds):
     with pytest.raises(ValueError, match=r"random_state|row numbers|held out"):
         fm.score_folds("f1", Y, y_pred=P, folds=folds)
+
+
+@pytest.fixture
+def deferring(monkeypatch):
+    """Makes small states behave as large ones do, with later batches held apart."""
+    monkeypatch.setattr("fastmetrics.evaluation.levels._ALWAYS_MERGED", 0)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("limit", [None, 1])
+@pytest.mark.parametrize("form", ["binary", "multiclass", "real"])
+def test_batches_held_apart_give_the_same(form, limit, deferring):
+    names = {
+        "binary": ["f1", "roc_auc", "log_loss", "confusion_matrix", "adjusted_rand_score"],
+        "multiclass": ["f1_macro", "roc_auc_ovr", "log_loss"],
+        "real": ["r2", "max_error", "mean_squared_error"],
+    }[form]
+    given = {**columns(form, 20_000), "by": np.random.default_rng(1).integers(0, 700, 20_000)}
+    stream, most = fm.Evaluator(names, memory_limit=limit), 0
+    for rows in np.split(np.arange(20_000), [3000, 3001, 3001, *range(3050, 20_000, 150)]):
+        stream = stream.update(**take(given, rows))
+        most = max(most, len(stream._seen.levels))
+    assert most > 2 and stream.n_rows == 20_000
+    expected = fm.evaluate(names, **given)
+    for found in (stream.result(), fm.Evaluator(names).merge(pickle.loads(pickle.dumps(stream))).result()):
+        assert_array_equal(found.groups, expected.groups)
+        for name in names:
+            assert_allclose(found[name], expected[name], rtol=1e-10, atol=1e-13, err_msg=name)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("name", "good", "bad", "message"),
+    [
+        ("f1", {"y_pred": ["b"]}, {"y_true": ["c"], "y_pred": ["c"]}, "more than two"),
+        ("roc_auc", {"y_score": [0.5]}, {"y_true": ["c"], "y_score": [0.5]}, "more than two"),
+        ("accuracy", {"y_pred": ["b"]}, {"y_true": [1], "y_pred": [1]}, "mix strings and numbers"),
+        ("accuracy", {"y_pred": ["b"]}, {"y_pred": ["b"], "by": [["x"], ["y"]]}, "keys of by mix"),
+        ("accuracy", {"y_pred": ["b"]}, {"y_pred": ["b"], "by": None}, "alike"),
+        ("accuracy", {"y_pred": ["b"]}, {"y_true": [[0, 1]], "y_pred": [[0, 1]]}, "number of columns"),
+    ],
+)
+def test_a_batch_held_apart_is_refused_at_once(name, good, bad, message, deferring):
+    stream = fm.Evaluator(name, pos_label="a")
+    for label, n in (("a", 64), ("b", 8), ("a", 1)):
+        outputs = {key: [label if key == "y_pred" else 0.5] * n for key in good}
+        stream.update([label] * n, by=[["x"] * n, list(range(n))], **outputs)
+    assert len(stream._seen.levels) == 3
+    with pytest.raises(ValueError, match=message):
+        stream.update(**{"y_true": ["b"], "by": [["x"], [0]], **bad})
+    assert stream.result().n_rows == 73

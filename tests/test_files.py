@@ -301,3 +301,17 @@ if os.fork(): sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
 read()
 """
     subprocess.run([sys.executable, "-c", program], check=True, timeout=120)
+
+
+def test_untidy_json_lines_and_coded_parquet_labels(tmp_path):
+    lines = '{"y": 1, "p": 0.5}\n' * 30_000 + '{"y": true, "p": "0,5"}\n'
+    with pytest.raises(ValueError, match="decimal mark"):
+        fm.evaluate("brier_score", "y", y_score="p", data=written(tmp_path, lines, "a.jsonl"))
+    rows = pd.DataFrame(
+        {"y": ["cat", "dog", None, "dog"] * 3000, "guess": ["cat", "cat", "dog", "eel"] * 3000}
+    )
+    rows.to_parquet(tmp_path / "a.parquet", row_group_size=5000)
+    for limit in (None, 1):
+        options = {"y_pred": "guess", "nan_policy": "omit", "memory_limit": limit}
+        result = fm.evaluate("confusion_matrix", "y", data=tmp_path / "a.parquet", **options)
+        assert result["confusion_matrix"].tolist() == [[3000, 0, 0], [3000, 0, 3000], [0, 0, 0]]

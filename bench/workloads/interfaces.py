@@ -1,6 +1,7 @@
 """Each kind of metric through each interface, against the fastest other way to do the same."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -143,21 +144,15 @@ FEATURES = {
 }
 
 
-def table(n):
+@functools.lru_cache(1)
+def rows_of(title, n):
     """Ten classes, queries of up to 50 items, and groups that keep each query whole."""
-    length = min(n // N_BATCHES, 50)
-    return Rows(
-        n,
-        classes=lambda rows: rows.classes % N_CLASSES,
-        predicted_classes=lambda rows: Rows(n).predicted_classes % N_CLASSES,
-        query=lambda rows: np.arange(n) // length,
-    )
-
-
-def rows_of(feature, n):
-    rows = table(n)
-    given = {name: getattr(rows, name) for name in feature.columns.values()}
-    units = given.get("query", np.arange(n))
+    rows = Rows(n)
+    given = {name: getattr(rows, name) for name in FEATURES[title].columns.values()}
+    given.update({name: column % N_CLASSES for name, column in given.items() if "classes" in name})
+    units = np.arange(n)
+    if "query" in given:
+        given["query"] = units = units // min(n // N_BATCHES, 50)
     return given | {"group": (rows.rng(33).permutation(units[-1] + 1) % N_GROUPS)[units]}
 
 
@@ -247,7 +242,7 @@ class Replay:
         return output
 
     def predict_proba(self, output):
-        return np.stack([1 - output, output], axis=1) if output.ndim == 1 else output
+        return output
 
     def decision_function(self, output):
         return output
@@ -258,9 +253,9 @@ def scorer(feature, _):
         def run(given):
             true, output = own(feature, given).values()
             if "log_loss" in feature.scorer:
-                output = given.setdefault("matrix", None)
-                if output is None:
-                    output = given["matrix"] = model().predict_proba(given["score"])
+                if "matrix" not in given:
+                    given["matrix"] = np.stack([1 - output, output], axis=1)
+                output = given["matrix"]
             return library(name).get_scorer(feature.scorer)(model(), output, true)
 
         return run
@@ -295,10 +290,10 @@ def patch(feature, _):
     )
 
 
-@functools.lru_cache(1)
+@functools.lru_cache(2)
 def stored(title, n, kind):
     path = Path(scratch().name, f"interface.{kind}")
-    getattr(frame_of(own(FEATURES[title], rows_of(FEATURES[title], n))), f"write_{kind}")(path)
+    getattr(frame_of(own(FEATURES[title], rows_of(title, n))), f"write_{kind}")(path)
     return path
 
 
@@ -371,15 +366,13 @@ DOORS = {
 
 
 def jobs():
-    for door, build in DOORS.items():
-        for title, feature in FEATURES.items():
-            for size, n in SIZES.items():
-                if (door in ("scorer", "patch") and not feature.scorer) or (door == "CSV" and size == "100M"):
-                    continue
-                run, peers, read = build(feature, n)
-                data = functools.partial(rows_of, feature, n)
-                name = f"{door}: {title}"
-                yield Job(f"{name}, {size} rows", data, run, peers, cell=(name, size), read=read)
+    for (title, feature), (size, n), (door, build) in itertools.product(
+        FEATURES.items(), SIZES.items(), DOORS.items()
+    ):
+        if door not in ("scorer", "patch") or feature.scorer:
+            run, peers, read = build(feature, n)
+            name, data = f"{title}: {door}", functools.partial(rows_of, title, n)
+            yield Job(f"{name}, {size} rows", data, run, peers, cell=(name, size), read=read)
 
 
 INTERFACES = list(jobs())

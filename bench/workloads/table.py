@@ -51,13 +51,18 @@ class Job:
 def reading(columns_of):
     """One pass over some arrays, on all cores if they are long."""
 
+    def scan(column):
+        is_text = not isinstance(column, np.ndarray) and not column.dtype.is_numeric()
+        return (column.str.len_bytes() if is_text else column).max()
+
     def read(data):
         columns = [getattr(column, "codes", column) for column in columns_of(data)]
         if len(columns[0]) < 10**6:
-            return [column.max() for column in columns]
-        pieces = [piece for column in columns for piece in np.array_split(column, os.cpu_count())]
+            return list(map(scan, columns))
+        step = -(-len(columns[0]) // os.cpu_count())
+        pieces = [column[i : i + step] for column in columns for i in range(0, len(column), step)]
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            return list(pool.map(np.max, pieces))
+            return list(pool.map(scan, pieces))
 
     return read
 

@@ -100,6 +100,18 @@ def groups(count):
     return {"group": lambda rows: rows.rng(32).integers(0, min(count, rows.n // 10), rows.n)}
 
 
+def named_groups(count):
+    def names(rows):
+        codes = groups(count)["group"](rows)
+        return "group " + library("polars").Series(codes).cast(str)
+
+    return {"group": names}
+
+
+def in_chunks(column):
+    return library("polars").concat(map(library("polars").Series, np.array_split(column, 100)), rechunk=False)
+
+
 def each(change, *names):
     return {name: lambda rows, name=name: change(getattr(rows, name)) for name in names}
 
@@ -126,10 +138,15 @@ INPUTS = {
     "log loss, int8 and float32": (LOG_LOSS, as_type("i1", "y") | as_type("f4", "score")),
     "squared error, float32": (MSE, as_type("f4", "forecast", "target")),
     "squared error, strided": (MSE, each(strided, "forecast", "target")),
+    "squared error, Polars in 100 chunks": (MSE, each(in_chunks, "forecast", "target")),
     **{
         f"{title} by up to {count:,} groups": (job, groups(count))
         for title, job in GROUPED.items()
         for count in (10, 10_000, 1_000_000)
+    },
+    **{
+        f"squared error by up to {count:,} strings": (GROUPED["squared error"], named_groups(count))
+        for count in (100, 1_000_000)
     },
 }
 UNTUNED = [

@@ -1,6 +1,7 @@
 """Views of Arrow's buffers. Its own `to_numpy` would import pandas, which takes longer than most metrics."""
 
-from typing import Any
+import sys
+from typing import Any, cast
 
 import numpy as np
 
@@ -30,7 +31,7 @@ def string_buffers(column: Any) -> tuple[Array, Array] | None:
     kind = str(column.type)
     if not kind.endswith(("string", "string_view")) or column.null_count or not len(column):
         return None
-    chunks = getattr(column, "chunks", [column])
+    chunks = [chunk for chunk in getattr(column, "chunks", [column]) if len(chunk)]
     if len(chunks) > 1 or kind == "string_view":
         import pyarrow as pa
 
@@ -44,3 +45,11 @@ def string_buffers(column: Any) -> tuple[Array, Array] | None:
 def texts_in(column: Any) -> Texts | None:
     found = string_buffers(column)
     return None if found is None else Texts(found[0], found[1][:-1], found[1][1:])
+
+
+def polars_texts(column: Any) -> Texts:
+    """The strings of a Polars column that holds some and no null."""
+    if "pyarrow" in sys.modules:
+        return cast(Texts, texts_in(column.to_arrow()))
+    joined = column.str.join("").cast(sys.modules["polars"].Binary).item()
+    return Texts.of_lengths(joined, column.str.len_bytes().to_numpy())

@@ -241,7 +241,7 @@ class Batch:
         classes = present
         if self.labels is not None:
             classes = label_list(self.labels)
-            if not (classes[1:] > classes[:-1]).all():
+            if not naming.ascending(classes):
                 raise ValueError(
                     f"labels must be distinct and sorted, like the columns of {self.names.score}."
                 )

@@ -5,18 +5,24 @@ A library is imported only by the user: an object of its type proves that it is 
 
 import contextlib
 from collections.abc import Callable, Mapping, Sequence, Set
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from fastmetrics._inputs.arrow_buffers import arrow_within, numbers_in, texts_in
+from fastmetrics._inputs.arrow_buffers import arrow_within, numbers_in, polars_texts, texts_in
 from fastmetrics._inputs.names import from_objects, from_texts
-from fastmetrics._inputs.strings import Encoded, encode_fixed_width, encode_object_array, encode_objects
+from fastmetrics._inputs.strings import (
+    Encoded,
+    encode_blocks,
+    encode_fixed_width,
+    encode_object_array,
+    encode_objects,
+)
 from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.chunks import Chunks, joined
 from fastmetrics._runtime.problems import invalid_parameter
-from fastmetrics._runtime.threads import blocks, run_all
-from fastmetrics._runtime.types import Array, ArrayLike, frozen
+from fastmetrics._runtime.threads import materialise
+from fastmetrics._runtime.types import Array, ArrayLike, Mapped, frozen
 
 # An ndarray, an `Encoded` column, `Texts` or a SciPy CSR array; where asked for, also `Chunks`.
 Column = Any
@@ -137,12 +143,38 @@ def _from_pandas(value: Any, name: str) -> Nullable:
 
 
 def _dictionary(values: Any, name: str) -> Array:
-    """The names of a categorical column as a plain array, from a pandas index or an Arrow array."""
-    inner = values if hasattr(values, "null_count") else arrow_within(values)
-    if inner is not None and (texts := texts_in(inner)) is not None:
+    """The names of a pandas categorical as a plain array."""
+    if (inner := arrow_within(values)) is not None and (texts := texts_in(inner)) is not None:
         return from_texts(texts, name)
     names = np.asarray(values)
     return from_objects(names.tolist(), name) if names.dtype.kind == "O" else names
+
+
+def _holds_strings(column: Any) -> bool:
+    return str(column.type) in ("string", "large_string", "string_view") and len(column) > 0
+
+
+def _arrow_strings(column: Any, name: str) -> Encoded:
+    nulls = None
+    if column.null_count:
+        nulls, column = np.asarray(column.is_null()), column.cast("large_string").fill_null("")
+    return encode_blocks(lambda rows: cast(Texts, texts_in(column[rows])), len(column), name, nulls)
+
+
+def _arrow_dictionary(array: Any, name: str) -> Encoded:
+    """Arrow allows nulls and repeats among the names, and tells the two zeros apart."""
+    names, indices = array.dictionary, array.indices
+    codes = numbers_in(indices.cast("int64").fill_null(-1) if indices.null_count else indices)
+    if _holds_strings(names):
+        inner = _arrow_strings(names, name)
+    elif (plain := np.asarray(names)).dtype.kind in "iubmM" and not names.null_count:
+        distinct, places = np.unique(plain, return_inverse=True)
+        inner = Encoded(places, distinct)
+    else:
+        inner = encode_objects(names.to_pylist(), name)
+    if np.array_equal(inner.codes, np.arange(len(names))):
+        return Encoded(codes, inner.names)
+    return Encoded(materialise(Mapped(codes, np.int32, np.append(inner.codes, -1).take)), inner.names)
 
 
 def _from_arrow(value: Any, name: str) -> Nullable:
@@ -158,26 +190,14 @@ def _from_arrow(value: Any, name: str) -> Nullable:
             return _from_sequence(value.to_pylist(), name)
         return _from_numpy(cells.to_numpy(zero_copy_only=False).reshape(len(lists), -1), name)
     chunked = value if isinstance(value, pa.ChunkedArray) else pa.chunked_array([value])
-    if "string" in str(kind) and not pa.types.is_dictionary(kind) and len(value):
-        pieces = run_all(lambda rows: chunked[rows].dictionary_encode(), blocks(len(value)))
-        chunked = pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks])
+    if _holds_strings(chunked):
+        return _arrow_strings(chunked, name), None
     plain = pa.types.is_integer(kind) or pa.types.is_floating(kind)
     if plain and len(chunked) and not chunked.null_count:
         return joined([numbers_in(chunk) for chunk in chunked.chunks]), None
     array = chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
     if pa.types.is_dictionary(array.type):
-        # Arrow allows nulls and repeats in a dictionary, and unsigned indices.
-        names = array.dictionary
-        codes = array.indices
-        if pa.types.is_floating(names.type):
-            # Arrow tells the two zeros apart.
-            names = pa.array(np.asarray(names) + 0, from_pandas=True)
-        if names.null_count or len(names.unique()) < len(names):
-            unique = names.dictionary_encode()
-            names, codes = unique.dictionary, unique.indices.take(codes)
-        if codes.null_count:
-            codes = codes.cast(pa.int64()).fill_null(-1)
-        return Encoded(numbers_in(codes), _dictionary(names, name)), None
+        return _arrow_dictionary(array, name), None
     if pa.types.is_decimal(kind):
         array = array.cast(pa.float64())
     nulls = None
@@ -200,8 +220,11 @@ def _from_polars(value: Any, name: str) -> Nullable:
     if not isinstance(value, pl.Series):
         raise invalid_parameter(f"{name} must be a Polars Series or DataFrame, not a {type(value).__name__}.")
     kind = value.dtype
-    if kind == pl.String:
-        value = value.cast(pl.Enum(value.unique().drop_nulls()))
+    if kind == pl.String and len(value):
+        nulls, filled = (
+            (value.is_null().to_numpy(), value.fill_null("")) if value.null_count() else (None, value)
+        )
+        return encode_blocks(lambda rows: polars_texts(filled[rows]), len(value), name, nulls), None
     if value.dtype in (pl.Categorical, pl.Enum):
         codes = value.to_physical()
         if codes.null_count():

@@ -90,33 +90,51 @@ class _Parquet:
     is_text = False
 
     def __init__(self, path: Path, stack: contextlib.ExitStack) -> None:
-        self.path = path
+        self.path, self.stack = path, stack
         self.metadata: Any = None
-        self.file = self._open(stack, 1 << 20)
-        self.metadata, self.names = self.file.metadata, self.file.schema_arrow.names
+        file = self._open(stack)
+        self.metadata, self.schema = file.metadata, file.schema_arrow
+        self.names = self.schema.names
 
-    def _open(self, stack: contextlib.ExitStack, buffer_size: int = 0) -> Any:
+    def _open(self, stack: contextlib.ExitStack, buffer_size: int = 0, coded: list[str] | None = None) -> Any:
         parquet = require("pyarrow.parquet", "pyarrow", "Reading files")
         source = stack.enter_context(require("pyarrow", "pyarrow", "Reading files").OSFile(str(self.path)))
-        return parquet.ParquetFile(source, metadata=self.metadata, pre_buffer=False, buffer_size=buffer_size)
+        return parquet.ParquetFile(
+            source, metadata=self.metadata, pre_buffer=False, buffer_size=buffer_size, read_dictionary=coded
+        )
 
-    def _read_groups(self, groups: list[int], names: list[str]) -> Any:
+    def _read_groups(self, groups: list[int], names: list[str], coded: list[str]) -> Any:
         with contextlib.ExitStack() as stack:
-            return self._open(stack).read_row_groups(groups, names, use_threads=False)
+            return self._open(stack, 0, coded).read_row_groups(groups, names, use_threads=False)
 
-    def parts(self, names: list[str], n_rows: int) -> list[tuple[int, Callable[[], Any]]] | None:
+    def _coded(self, roles: Mapping[str, Role]) -> list[str]:
+        """The labels and ids that are stored as a few strings and their codes, to be read as such."""
+        wanted = (name for name, role in roles.items() if role in ("label", "id"))
+        strings = {name for name in wanted if str(self.schema.field(name).type).endswith("string")}
+        if not strings or not self.metadata.num_row_groups:
+            return []
+        chunks = map(self.metadata.row_group(0).column, range(self.metadata.num_columns))
+        return [
+            c.path_in_schema
+            for c in chunks
+            if c.path_in_schema in strings and c.total_uncompressed_size < 3 * c.num_values
+        ]
+
+    def parts(self, roles: Mapping[str, Role], n_rows: int) -> list[tuple[int, Callable[[], Any]]] | None:
         """The rows and the reader of each stretch of row groups, unless a group is too long."""
         sizes = [self.metadata.row_group(i).num_rows for i in range(self.metadata.num_row_groups)]
         if max(sizes, default=0) > n_rows:
             return None
+        coded = self._coded(roles)
         lots = in_lots(iter(range(len(sizes))), min(n_rows, _LOT_ROWS), sizes.__getitem__)
         return [
-            (sum(sizes[lot[0] : lot[-1] + 1]), functools.partial(self._read_groups, lot, names))
+            (sum(sizes[lot[0] : lot[-1] + 1]), functools.partial(self._read_groups, lot, list(roles), coded))
             for lot in lots
         ]
 
     def batches(self, roles: Mapping[str, Role], n_rows: int, _: TextColumns) -> Iterator[Any]:
-        return self.file.iter_batches(n_rows, columns=list(roles), use_threads=get_num_threads() > 1)
+        file = self._open(self.stack, 1 << 20, self._coded(roles))
+        return file.iter_batches(n_rows, columns=list(roles), use_threads=get_num_threads() > 1)
 
 
 class _Arrow:
@@ -212,7 +230,7 @@ def _file_tasks(path: Path, typing: TextColumns, n_rows: int) -> Iterator[Callab
         def constants(size: int) -> dict[str, Any]:
             return {name: typing.constant(name, in_folders[name], size) for name in roles if name not in own}
 
-        if kind == "parquet" and (parts := reader.parts(list(own), n_rows)) is not None:
+        if kind == "parquet" and (parts := reader.parts(own, n_rows)) is not None:
             for size, load in parts:
                 if size:
                     yield functools.partial(_piece, path, first_row, load, constants(size))

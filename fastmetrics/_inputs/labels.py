@@ -100,6 +100,7 @@ class Labels:
     def __init__(self, column: Column, name: str, *, exact: bool = False) -> None:
         self.name = name
         self.names: Array | None = None
+        self._all_occur = False
         if isinstance(column, Encoded):
             self.names, column = column.names, column.codes
             if column.dtype.kind == "u" and len(self.names) < 1 << (8 * column.itemsize - 1):
@@ -146,6 +147,7 @@ class Labels:
         distinct, self.values = factorize(self.values)
         self.names = distinct.astype(self.dtype)
         self.low, self.high, self.two_valued, self.exact = 0, len(distinct) - 1, len(distinct) <= 2, True
+        self._all_occur = True
 
     def label_of(self, values: Array) -> Array:
         return values.astype(self.dtype) if self.names is None else self.names[values]
@@ -206,7 +208,7 @@ class Labels:
         width = self.high - self.low + 1
         if self.two_valued:
             present = np.array(sorted({0, width - 1}))
-        elif self._sample_shows_all(width):
+        elif self._all_occur or self._sample_shows_all(width):
             present = np.arange(width)
         else:
             raw = self.codes(None, width)
@@ -220,7 +222,7 @@ class Labels:
                 np.logical_or, over_blocks(count, len(raw), table_size=width)
             ).nonzero()[0]
         labels = self.label_of(present + self.low)
-        if self.names is None and present[-1] - present[0] + 1 == len(present):
+        if present[-1] - present[0] + 1 == len(present) and (self.names is None or naming.ascending(labels)):
             return labels, Codes(self.values, self.low + int(present[0]), len(present), None, len(present))
         lookup = np.zeros(width, np.int32)
         labels, lookup[present] = naming.in_order(labels)
@@ -260,3 +262,16 @@ def key_codes(column: Column, name: str) -> tuple[Array, Blockwise]:
         keys, codes = Labels(with_fractions(column, name), name, exact=True).distinct()
     as_they_are = codes.lookup is None and codes.low == 0 and isinstance(codes.values, np.ndarray)
     return keys, codes.values if as_they_are else materialise(codes)
+
+
+def pair_codes(first: Blockwise, second: Blockwise, n_second: int) -> tuple[Array, Array, Blockwise]:
+    """Both halves of each pair of codes that occurs, in order, and each row's place among the pairs."""
+    cells = np.empty(len(first), np.int64)
+
+    def number(rows: slice) -> None:
+        np.multiply(first[rows], n_second, out=cells[rows], dtype=np.int64)
+        cells[rows] += second[rows]
+
+    over_blocks(number, len(cells))
+    pairs, codes = key_codes(frozen(cells), "by")
+    return *np.divmod(pairs, n_second), codes

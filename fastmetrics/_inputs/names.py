@@ -13,14 +13,19 @@ _WIDEST_TEXT = 256
 _FEW_NAMES = 64
 
 
+def _family_of(value: Any) -> str:
+    if isinstance(value, str | bytes):
+        return "strings" if isinstance(value, str) else "bytes"
+    if isinstance(value, tuple):
+        return f"tuples of ({', '.join(map(_family_of, value))})"
+    return "numbers" if hasattr(value, "__float__") else type(value).__name__
+
+
 def family(names: Array) -> str:
     """What kind of thing the names are. Names of different families cannot be mixed."""
     kind = names.dtype.kind
     if kind == "O" and len(names):
-        first = names.flat[0]
-        if isinstance(first, str | bytes):
-            return "strings" if isinstance(first, str) else "bytes"
-        return "numbers" if hasattr(first, "__float__") else type(first).__name__
+        return _family_of(names.flat[0])
     return {"U": "strings", "S": "bytes", "M": "dates", "m": "durations"}.get(kind, "numbers")
 
 
@@ -53,12 +58,16 @@ def from_texts(texts: Texts, name: str) -> Array:
     return from_objects(texts.tolist(), name)
 
 
+def require_one_family(a: Array, b: Array, what: str) -> None:
+    if (a.dtype != b.dtype or a.dtype.kind == "O") and len(a) and len(b) and family(a) != family(b):
+        raise ValueError(f"{what} mix {family(a)} and {family(b)}, such as {a.item(0)!r} and {b.item(0)!r}.")
+
+
 def comparable(a: Array, b: Array, what: str) -> tuple[Array, Array]:
     """Both arrays in one dtype that changes no value."""
     if (a.dtype == b.dtype and a.dtype.kind != "O") or not (len(a) and len(b)):
         return a, b
-    if family(a) != family(b):
-        raise ValueError(f"{what} mix {family(a)} and {family(b)}, such as {a.item(0)!r} and {b.item(0)!r}.")
+    require_one_family(a, b, what)
     common = np.result_type(a, b)
     if common.kind == "f" and a.dtype.kind != b.dtype.kind:
         large = any(max(-float(x.min()), float(x.max())) >= _EXACT_FLOAT for x in (a, b))
@@ -74,9 +83,16 @@ def same(a: Array, b: Array) -> bool:
     return a is b or not np.count_nonzero(a != b)
 
 
+def ascending(names: Array) -> bool:
+    return not np.count_nonzero(names[1:] <= names[:-1])
+
+
 def in_order(names: Array) -> tuple[Array, Array]:
-    """Distinct names sorted, and where each went."""
-    order, places = names.argsort(kind="stable"), np.empty(len(names), np.int32)
+    """The names sorted, and where each went."""
+    order, places = (
+        names.argsort(kind="stable"),
+        np.empty(len(names), np.int32 if len(names) < 1 << 31 else np.int64),
+    )
     places[order] = np.arange(len(names))
     return names.take(order), places
 
@@ -87,7 +103,11 @@ def union(a: Array, b: Array, what: str) -> tuple[Array, Array, Array]:
         names, places = in_order(a)
         return names, places, places
     both = np.concatenate(comparable(a, b, what)) if len(a) and len(b) else a if len(a) else b
-    names, places = np.unique(both, return_inverse=True)
+    # The stable sort merges two sorted arrays in one pass.
+    ordered, places = in_order(both)
+    is_first = np.ones(len(both), bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    names, places = ordered[is_first], (is_first.cumsum() - 1).take(places)
     return names, places[: len(a)], places[len(a) :]
 
 

@@ -5,13 +5,12 @@ A row with several references holds them all, parted by a byte that UTF-8 never 
 
 import contextlib
 import itertools
-import sys
 from collections.abc import Mapping, Set
 from typing import Any
 
 import numpy as np
 
-from fastmetrics._inputs.arrow_buffers import arrow_within, texts_in
+from fastmetrics._inputs.arrow_buffers import arrow_within, polars_texts, texts_in
 from fastmetrics._inputs.containers import Deferred, Nullable, is_dask, read, read_nullable
 from fastmetrics._inputs.strings import Encoded, is_null
 from fastmetrics._ordering.texts import Texts
@@ -31,8 +30,7 @@ def _from_columnar(value: Any) -> Texts | None:
         and not value.null_count()
         and len(value)
     ):
-        joined = value.str.join("").cast(sys.modules["polars"].Binary).item()
-        return Texts.of_lengths(joined, value.str.len_bytes().to_numpy())
+        return polars_texts(value)
     return texts_in(value) if library == "pyarrow" and hasattr(value, "type") else None
 
 

@@ -4,14 +4,14 @@ import contextlib
 import ctypes
 import itertools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from fastmetrics._inputs.names import from_objects, from_texts
 from fastmetrics._ordering.grouping import example_rows, factorize
-from fastmetrics._ordering.texts import Texts
+from fastmetrics._ordering.texts import Texts, factorize_blocks
 from fastmetrics._runtime.threads import materialise, over_blocks
 from fastmetrics._runtime.types import Array, Mapped, frozen
 
@@ -64,8 +64,16 @@ def encode_object_array(values: Array, name: str) -> Encoded:
 
 
 def encode_texts(texts: Texts, name: str) -> Encoded:
-    distinct, codes = texts.factorize()
-    return Encoded(codes, from_texts(distinct, name))
+    return encode_blocks(texts.__getitem__, len(texts), name)
+
+
+def encode_blocks(
+    texts_of: Callable[[slice], Texts], n_rows: int, name: str, nulls: Array | None = None
+) -> Encoded:
+    distinct, codes = factorize_blocks(texts_of, n_rows)
+    return Encoded(
+        codes if nulls is None else frozen(np.where(nulls, np.int32(-1), codes)), from_texts(distinct, name)
+    )
 
 
 def encode_fixed_width(values: Array, name: str) -> Encoded:
@@ -86,4 +94,5 @@ def encode_fixed_width(values: Array, name: str) -> Encoded:
     )
     edges = np.arange(0, len(data) + 1, len(data) // len(values))
     distinct, codes = Texts(data, edges[:-1], edges[1:]).factorize()
-    return Encoded(codes, values[distinct.starts // edges[1]])
+    found = distinct.packed().data
+    return Encoded(codes, (found.astype(np.uint32) if data is narrow else found.copy()).view(values.dtype))

@@ -19,7 +19,7 @@ from fastmetrics._inputs.labels import key_codes
 from fastmetrics._inputs.numbers import flat, refuse_non_finite
 from fastmetrics._inputs.queries import integer_ids
 from fastmetrics._inputs.strings import Encoded
-from fastmetrics._kernels.spans import hash_integers, hash_spans
+from fastmetrics._kernels.spans import random_shares
 from fastmetrics._ordering.grouping import group_by_part, row_numbers
 from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.threads import concatenate, materialise, over_blocks
@@ -30,13 +30,11 @@ def id_shares(column: Column, name: str, salt: int) -> Array:
     """A number from 0 to 1 for each row, as if random, that is the same for equal ids in any process."""
     ids, names = integer_ids(column, name)
     keys = materialise(ids) if names is None else names
+    whole = (
+        frozen(keys.astype(np.int64)) if keys.dtype.kind in "fiubmM" else Texts.spelling(keys).hashes(salt)
+    )
     shares = np.empty(len(keys))
-    if keys.dtype.kind in "fiubmM":
-        whole = frozen(keys.astype(np.int64))
-        over_blocks(lambda rows: hash_integers(whole[rows], salt, shares[rows]), len(whole))
-    else:
-        texts = Texts.spelling(keys)
-        hash_spans(texts.data, texts.starts, texts.stops, salt, shares)
+    over_blocks(lambda rows: random_shares(whole[rows], salt, shares[rows]), len(whole))
     return shares if names is None else shares[materialise(ids)]
 
 
@@ -70,7 +68,7 @@ def _joined(columns: Sequence[Column], name: str) -> Column:
         return frozen(concatenate(columns))
     encoded = [_encoded(column, name) for column in columns]
     for other in encoded:
-        naming.comparable(encoded[0].names[:1], other.names[:1], f"The values of {name}")
+        naming.require_one_family(encoded[0].names, other.names, f"The values of {name}")
     names, places = np.unique(np.concatenate([each.names for each in encoded]), return_inverse=True)
     lookups = np.split(places.astype(np.int32), np.cumsum([len(each.names) for each in encoded]))
     return Encoded(

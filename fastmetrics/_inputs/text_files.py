@@ -58,8 +58,14 @@ class _TextFile:
         self.database = stack.enter_context(_database())
         self.path = _quoted(glob.escape(str(path.resolve())), _STRING)
 
-    def _read(self, query: str, names: list[str], n_rows: int) -> Iterator[Any]:
-        return (batch.rename_columns(names) for batch in self.database.sql(query).to_arrow_reader(n_rows))
+    def _read(self, query: str, names: list[str], n_rows: int, typing: TextColumns) -> Iterator[Any]:
+        try:
+            for batch in self.database.sql(query).to_arrow_reader(n_rows):
+                yield batch.rename_columns(names)
+        except Exception as error:
+            if "Conversion Error" in str(error) or "transform error" in str(error):
+                typing.stop_assuming()
+            raise
 
 
 class JsonLines(_TextFile):
@@ -72,16 +78,17 @@ class JsonLines(_TextFile):
     def _source(self, option: str) -> str:
         return f"read_json({self.path}, hive_partitioning = false, {option})"
 
-    def batches(self, roles: Mapping[str, Role], n_rows: int, _: TextColumns) -> Iterator[Any]:
+    def batches(self, roles: Mapping[str, Role], n_rows: int, typing: TextColumns) -> Iterator[Any]:
         """A row of text may be a string or a list of them, and any other list is of numbers."""
         types, selected = {}, []
         for name, role in roles.items():
             column, is_list = _quoted(name), self._types[name].endswith("[]")
-            types[name] = "JSON" if role == "text" else "DOUBLE[]" if is_list else "VARCHAR"
+            single = "DOUBLE" if role == "number" and typing.assumes_tidy else "VARCHAR"
+            types[name] = "JSON" if role == "text" else "DOUBLE[]" if is_list else single
             as_list = f"if(json_type({column}) = 'ARRAY', {column}::VARCHAR[], [{column} ->> '$'])"
             selected.append(as_list if role == "text" else column)
         source = self._source(f"columns = {_struct(types)}")
-        return self._read(f"SELECT {', '.join(selected)} FROM {source}", list(roles), n_rows)
+        return self._read(f"SELECT {', '.join(selected)} FROM {source}", list(roles), n_rows, typing)
 
 
 class Csv(_TextFile):
@@ -117,17 +124,11 @@ class Csv(_TextFile):
     def batches(self, roles: Mapping[str, Role], n_rows: int, typing: TextColumns) -> Iterator[Any]:
         own = {self._own_names[self.names.index(name)]: role for name, role in roles.items()}
         select = f"SELECT {', '.join(map(_quoted, own))} FROM "
-        if not typing.assumes_tidy:
+        if typing.assumes_tidy:
+            source = self._source(tuple(name for name, role in own.items() if role == "number"))
+        else:
             filled = " OR ".join(
                 f"trim({_quoted(name)}) <> ''" for name in dict.fromkeys([*own, *self._own_names])
             )
-            query = f"{select}{self._source()} WHERE ({filled}){self._unless_header()}"
-            yield from self._read(query, list(roles), n_rows)
-            return
-        numbers = tuple(name for name, role in own.items() if role == "number")
-        try:
-            yield from self._read(select + self._source(numbers), list(roles), n_rows)
-        except Exception as error:
-            if "Conversion Error" in str(error):
-                typing.stop_assuming()
-            raise
+            source = f"{self._source()} WHERE ({filled}){self._unless_header()}"
+        return self._read(select + source, list(roles), n_rows, typing)

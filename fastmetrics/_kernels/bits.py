@@ -12,6 +12,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 LANES = 16
+# A table with more rows than this is worth prefetching from.
+UNCACHED = 1 << 16
 
 Lowering = tuple[Any, Callable[..., Any]]
 _INT64 = ir.IntType(64)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastmetrics._kernels.bits import prefetch
+from fastmetrics._kernels.bits import UNCACHED, prefetch
 from fastmetrics._kernels.casts import U, int64
 from fastmetrics._runtime.jit import inlined, kernel
 from fastmetrics._runtime.types import Array
@@ -160,6 +160,7 @@ def count_labels(
     Pairs are first numbered in the scratch space `cells`, which vectorises unless there is a lookup.
     """
     staged = table.ndim == 1 and true_lookup is None and pred_lookup is None
+    part_size = true_axis[2] * (pred_axis[2] if table.ndim == 1 else 3)
     for start in range(0, len(true), len(cells)):
         first_row, outside = U(start), False
         count = U(len(cells) if start + len(cells) < len(true) else len(true) - start)
@@ -175,6 +176,8 @@ def count_labels(
                 # Writes to the table keep the processor from reading ahead by itself.
                 prefetch(true, int64(row) + 512)
                 prefetch(pred, int64(row) + 512)
+            if parts is not None and len(table) > UNCACHED and row + U(32) < U(len(parts)):
+                prefetch(table, parts[row + U(32)] * part_size)
             first, t, p, inside = _places(
                 row, true, true_axis, true_lookup, pred, pred_axis, pred_lookup, parts
             )
@@ -201,6 +204,22 @@ def list_occupied(table: Array, seen: Array | None, keys: Array, counts: Array) 
             counts[count, 0], counts[count, 1], counts[count, 2] = hits, misses, alarms
             occupied = (hits != 0) | (misses != 0) | (alarms != 0)
         count += U(occupied if seen is None else seen[key])
+    return int64(count)
+
+
+@kernel
+def add_sorted(
+    a_keys: Array, a: Array, b_keys: Array, b_rows: Array, b: Array, keys: Array, out: Array
+) -> int:
+    """Add two tables with ascending keys; the second's rows are `b[b_rows]`. Returns the number of keys."""
+    i = j = count = U(0)
+    while i < U(len(a_keys)) or j < U(len(b_keys)):
+        from_a = j == U(len(b_keys)) or (i < U(len(a_keys)) and a_keys[i] <= b_keys[j])
+        from_b = i == U(len(a_keys)) or (j < U(len(b_keys)) and b_keys[j] <= a_keys[i])
+        keys[count] = a_keys[i] if from_a else b_keys[j]
+        for column in range(out.shape[1]):
+            out[count, column] = (a[i, column] if from_a else 0) + (b[U(b_rows[j]), column] if from_b else 0)
+        i, j, count = i + U(from_a), j + U(from_b), count + U(1)
     return int64(count)
 
 

@@ -18,6 +18,18 @@ def _key(bits: int, magnitude: int, label: int, key_size: int) -> int:
     return ((ordered(bits, magnitude) << 1) ^ (1 << (8 * key_size - 1))) | label
 
 
+@inlined
+def _score_bits(key: int, negative: bool, magnitude: int, key_size: int) -> int:
+    sign = 1 << (8 * key_size - 1)
+    return ordered((((key ^ sign) >> 1) & (sign - 1)) | (-sign if negative else 0), magnitude)
+
+
+@kernel
+def unpack_scores(keys: Array, negative: Array, magnitude: int, bits: Array) -> None:
+    for i in range(len(keys)):
+        bits[i] = _score_bits(keys[i], negative[i], magnitude, keys.itemsize)
+
+
 @kernel
 def pack_scores(bits: Array, magnitude: int, labels: Array, keys: Array) -> int:
     """Fill `keys`, and return the largest magnitude among the scores, as bits."""
@@ -175,11 +187,9 @@ def list_thresholds(
     A score is left out, unless it ends its run, until more negatives or positives than `spacing`
     allows have passed.
     """
-    sign = 1 << (8 * keys.itemsize - 1)
     for run in range(len(edges) - 1):
         start, stop = U(edges[run]), U(edges[run + 1])
         negatives, positives = above[run, 0], above[run, 1]
-        high_bits = -sign if negative[run] else 0
         place = 0 if false_positives is None else ends[run]
         has_weight = False
         listed_negatives, listed_positives = -math.inf, -math.inf
@@ -198,8 +208,7 @@ def list_thresholds(
                 place -= 1
                 if false_positives is not None:
                     false_positives[U(place)], true_positives[U(place)] = negatives, positives
-                    key = (((keys[i] ^ sign) >> 1) & (sign - 1)) | high_bits
-                    score_bits[U(place)] = ordered(key, magnitude)
+                    score_bits[U(place)] = _score_bits(keys[i], negative[run], magnitude, keys.itemsize)
         if false_positives is None:
             ends[run] = -place
 

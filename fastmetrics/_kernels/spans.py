@@ -1,6 +1,6 @@
 """Loops over spans of a byte buffer: `data[starts[i] : stops[i]]` is string `i`."""
 
-from fastmetrics._kernels.bits import choose, folded_product, load_word, swap_bytes, trailing_zeros
+from fastmetrics._kernels.bits import choose, folded_product, load_word, prefetch, swap_bytes, trailing_zeros
 from fastmetrics._kernels.casts import U, int64
 from fastmetrics._kernels.resampling import random_bits
 from fastmetrics._runtime.jit import inlined, kernel
@@ -34,12 +34,12 @@ def span_hash(data: Array, start: int, stop: int, seed: int) -> int:
 
 
 @inlined
-def spans_equal(data: Array, start: int, stop: int, other: int, other_stop: int) -> bool:
+def spans_equal(data: Array, start: int, stop: int, other_data: Array, other: int, other_stop: int) -> bool:
     if stop - start != other_stop - other:
         return False
     differences = U(0)
     for i in range(0, stop - start, 8):
-        differences |= _word(data, start + i, stop) ^ _word(data, other + i, other_stop)
+        differences |= _word(data, start + i, stop) ^ _word(other_data, other + i, other_stop)
     return differences == 0
 
 
@@ -87,7 +87,7 @@ def number_spans(
                 if length <= U(16):
                     break
                 example = U(examples[known])
-                if spans_equal(data, start + 16, stop, starts[example] + 16, stops[example]):
+                if spans_equal(data, start + 16, stop, data, starts[example] + 16, stops[example]):
                     break
             slot = (slot + U(1)) & mask
         if not table[slot]:
@@ -106,7 +106,7 @@ def shared_prefix(data: Array, starts: Array, stops: Array) -> int:
     length = stops[0] - starts[0] if len(starts) else 0
     for row in range(len(starts)):
         length = length if length < stops[row] - starts[row] else stops[row] - starts[row]
-        while not spans_equal(data, starts[0], starts[0] + length, starts[row], starts[row] + length):
+        while not spans_equal(data, starts[0], starts[0] + length, data, starts[row], starts[row] + length):
             length = length - 1 if length < 64 else length >> 1
     return length
 
@@ -145,19 +145,26 @@ def gather_spans(data: Array, starts: Array, stops: Array, places: Array, out: A
             out[U(places[row]) + i] = data[U(starts[row]) + i]
 
 
-@inlined
-def _share(state: int) -> float:
-    return int64(random_bits(state, 1) >> U(11)) * 2.0**-53
+@kernel
+def all_equal(data: Array, starts: Array, stops: Array, codes: Array, names: Array, edges: Array) -> bool:
+    """Whether each string is the one that its code has among the packed `names`."""
+    for row in range(len(codes)):
+        prefetch(edges, int64(codes[U(row + 32 if row + 32 < len(codes) else row)]))
+        prefetch(names, edges[U(codes[U(row + 16 if row + 16 < len(codes) else row)])])
+        code = U(codes[row])
+        if not spans_equal(data, starts[row], stops[row], names, edges[code], edges[code + U(1)]):
+            return False
+    return True
 
 
 @kernel
-def hash_spans(data: Array, starts: Array, stops: Array, salt: int, shares: Array) -> None:
-    """A number from 0 to 1 for each string."""
+def hash_spans(data: Array, starts: Array, stops: Array, seed: int, hashes: Array) -> None:
     for row in range(len(starts)):
-        shares[row] = _share(span_hash(data, starts[row], stops[row], salt))
+        hashes[row] = span_hash(data, starts[row], stops[row], seed)
 
 
 @kernel
-def hash_integers(values: Array, salt: int, shares: Array) -> None:
+def random_shares(values: Array, salt: int, shares: Array) -> None:
+    """A number from 0 to 1 for each integer."""
     for row in range(len(values)):
-        shares[row] = _share(random_bits(values[row], salt))
+        shares[row] = int64(random_bits(random_bits(values[row], salt), 1) >> U(11)) * 2.0**-53

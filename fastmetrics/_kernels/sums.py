@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+from fastmetrics._kernels.bits import UNCACHED, prefetch
 from fastmetrics._kernels.casts import U, float64
 from fastmetrics._runtime.jit import Compiled, inlined, kernel, summing_kernel
 from fastmetrics._runtime.types import Array
@@ -47,24 +48,44 @@ def term_kernels(function: Callable[[float, float, float], float]) -> tuple[Comp
     return summing_kernel(total), kernel(store)
 
 
+@inlined
+def _add_row(values: Array, row: int, width: int, mass: float, table: Array, cell: int) -> None:
+    for j in range(U(width)):
+        table[cell, j] += mass * values[row, j]
+    table[cell, U(width)] += mass
+
+
 @kernel
 def accumulate(values: Array, cells: Array | None, weight: Array | None, table: Array) -> None:
     """Add each row's weighted values, then its weight, then 1, to the row of `table` for its cell.
 
-    Without weights, the column for them is left alone.
+    Without weights, the last column is left alone.
     """
-    width = U(values.shape[1])
+    width, far = U(values.shape[1]), len(table) > UNCACHED
     for i in range(len(values)):
-        sums = table[U(0) if cells is None else U(cells[i])]
+        cell = U(0) if cells is None else U(cells[i])
+        if cells is not None and far and i + 32 < len(cells):
+            prefetch(table, cells[U(i + 32)] * table.shape[1])
         mass = 1.0 if weight is None else weight[i]
+        # The usual widths are spelled out, because a loop of unknown length costs more than its additions.
         if width == 1:
-            sums[0] += mass * values[i, 0]
+            _add_row(values, i, 1, mass, table, cell)
+        elif width == 2:
+            _add_row(values, i, 2, mass, table, cell)
+        elif width == 4:
+            _add_row(values, i, 4, mass, table, cell)
         else:
-            for j in range(width):
-                sums[j] += mass * values[i, j]
+            _add_row(values, i, values.shape[1], mass, table, cell)
         if weight is not None:
-            sums[width] += mass
-        sums[width + U(1)] += 1
+            table[cell, width + U(1)] += 1
+
+
+@kernel
+def raise_maxima(values: Array, cells: Array, largest: Array) -> None:
+    """Raise each cell's maximum to its rows' values. A NaN stays."""
+    for i in range(len(values)):
+        if values[i] > largest[U(cells[i])] or values[i] != values[i]:
+            largest[U(cells[i])] = values[i]
 
 
 @summing_kernel
@@ -108,15 +129,23 @@ def moment_totals(true: Array, pred: Array, centre: Array, weight: Array | None,
     table[5] = len(true)
 
 
+@inlined
+def _store_moments(true: Array, pred: Array, centres: Array, part: int, i: int, j: int, out: Array) -> None:
+    target, error = _deviations(true[i, j], pred[i, j], centres[part, 0, j], centres[part, 1, j])
+    out[i, 0, j], out[i, 1, j] = target, error
+    out[i, 2, j], out[i, 3, j] = target * target, error * error
+
+
 @kernel
 def moment_terms(true: Array, pred: Array, centres: Array, parts: Array | None, out: Array) -> None:
     """The terms of `moment_totals` for matrices, about each part's own centres."""
     for i in range(len(true)):
         part = U(0) if parts is None else U(parts[i])
-        for j in range(true.shape[1]):
-            target, error = _deviations(true[i, j], pred[i, j], centres[part, 0, j], centres[part, 1, j])
-            out[i, 0, j], out[i, 1, j] = target, error
-            out[i, 2, j], out[i, 3, j] = target * target, error * error
+        if true.shape[1] == 1:
+            _store_moments(true, pred, centres, part, i, 0, out)
+        else:
+            for j in range(true.shape[1]):
+                _store_moments(true, pred, centres, part, i, j, out)
 
 
 @kernel

@@ -237,6 +237,11 @@ class SortedScores:
     def offsets(self) -> Array:
         return self.edges[self.first_run]
 
+    def scores_at(self, places: Array) -> Array:
+        scores, runs = np.empty(len(places), self.dtype), self.edges.searchsorted(places, "right") - 1
+        kernels.unpack_scores(self.keys[places], self.negative[runs], self._magnitude, as_bits(scores))
+        return scores
+
     def tie_marks(self) -> Array:
         marks = np.empty(len(self.keys), np.uint8)
         self._sweep(lambda _, edges: kernels.mark_ties(self.keys, edges, marks))

@@ -1,19 +1,29 @@
 """Strings as spans of one byte buffer, so that kernels can compare, number and sort them."""
 
 import os
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Callable, Sequence
+from typing import Self, cast
 
 import numpy as np
 
-from fastmetrics._kernels.spans import find_byte, gather_spans, number_spans, shared_prefix, sort_keys
+from fastmetrics._kernels.labels import encode
+from fastmetrics._kernels.spans import (
+    all_equal,
+    find_byte,
+    gather_spans,
+    hash_spans,
+    number_spans,
+    shared_prefix,
+    sort_keys,
+)
+from fastmetrics._ordering import grouping
 from fastmetrics._ordering.ranges import sort_each
 from fastmetrics._runtime.threads import blocks, concatenate, over_blocks, run_all, segment_blocks
 from fastmetrics._runtime.types import Array, frozen
 
 # Unknown to whoever wrote the text, so that no input can be made to collide. Results do not depend on it.
 HASH_SEED = int.from_bytes(os.urandom(7))
-_FEW_STRINGS = 1 << 12
+_FEW_STRINGS, _MANY_STRINGS = 1 << 13, 1 << 16
 
 
 class Texts:
@@ -55,12 +65,19 @@ class Texts:
 
     @classmethod
     def joined(cls, several: Sequence["Texts"]) -> Self:
-        shifts = np.cumsum([0, *(len(texts.data) for texts in several[:-1])])
-        return cls(
-            concatenate([texts.data for texts in several]),
-            np.concatenate([texts.starts + shift for texts, shift in zip(several, shifts, strict=True)]),
-            np.concatenate([texts.stops + shift for texts, shift in zip(several, shifts, strict=True)]),
-        )
+        if len(several) == 1:
+            return cls(several[0].data, several[0].starts, several[0].stops)
+        shifts = np.cumsum([0, *(len(texts.data) for texts in several)])
+        edges = np.cumsum([0, *map(len, several)])
+        starts, stops = np.empty((2, edges[-1]), np.int64)
+
+        def move(some: slice) -> None:
+            for i in range(some.start, some.stop):
+                np.add(several[i].starts, shifts[i], out=starts[edges[i] : edges[i + 1]])
+                np.add(several[i].stops, shifts[i], out=stops[edges[i] : edges[i + 1]])
+
+        run_all(move, segment_blocks(edges))
+        return cls(concatenate([texts.data for texts in several]), starts, stops)
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -95,36 +112,41 @@ class Texts:
         strings = self.packed(gap=1).data.tobytes().decode(errors="surrogatepass").split("\0")[:-1]
         return strings if len(strings) == len(self) else [self.item(row) for row in range(len(self))]
 
-    def _numbered(self, rows: slice, codes: Array, *, few: bool = True) -> Array:
-        """Number some rows on this thread, and return the first row with each number."""
-        for room in (_FEW_STRINGS, rows.stop - rows.start)[not few :]:
-            table, examples = np.zeros(2 << room.bit_length(), np.int32), np.empty(room, np.int64)
-            heads = np.empty((room, 3), np.uint64)
-            count = number_spans(
-                self.data, self.starts[rows], self.stops[rows], HASH_SEED, table, codes[rows], heads, examples
-            )
-            if count >= 0:
-                break
-        return examples[:count] + rows.start
+    def hashes(self, seed: int) -> Array:
+        out = np.empty(len(self), np.int64)
+        over_blocks(
+            lambda rows: hash_spans(self.data, self.starts[rows], self.stops[rows], seed, out[rows]), len(out)
+        )
+        return frozen(out)
+
+    def _numbered(self, codes: Array, room: int) -> "Texts | None":
+        """Number the rows, and give the distinct strings as they appear unless they outgrow `room`."""
+        table, examples = np.zeros(2 << room.bit_length(), np.int32), np.empty(room, np.int64)
+        heads = np.empty((room, 3), np.uint64)
+        count = number_spans(self.data, self.starts, self.stops, HASH_SEED, table, codes, heads, examples)
+        return None if count < 0 else self[examples[:count]]
 
     def numbered(self) -> tuple["Texts", Array]:
-        """Like `factorize` on this thread, for strings that are many."""
+        """The distinct strings as they first appear, and each row's place among them; on this thread."""
         codes = np.empty(len(self), np.int32)
-        return self[self._numbered(slice(0, len(self)), codes, few=False)], frozen(codes)
+        return cast(Texts, self._numbered(codes, len(self))), frozen(codes)
+
+    def _by_hash(self) -> tuple["Texts", Array]:
+        """Like `numbered` in another order, on all threads, for a table that would not fit the cache."""
+        hashes, codes = grouping.factorize(self.hashes(HASH_SEED))
+        distinct = self[grouping.example_rows(codes, len(hashes))].packed()
+        names = distinct.data, np.append(distinct.starts, len(distinct.data))
+        proofs = over_blocks(
+            lambda rows: all_equal(self.data, self.starts[rows], self.stops[rows], codes[rows], *names),
+            len(self),
+        )
+        if not all(proofs):
+            return self.numbered()
+        return distinct, codes
 
     def factorize(self) -> tuple["Texts", Array]:
-        """The distinct strings as they first appear, and each row's place among them."""
-        codes, pieces = np.empty(len(self), np.int32), blocks(len(self), row_cost=2)
-        examples = run_all(lambda rows: self._numbered(rows, codes), pieces)
-        distinct = self[np.concatenate(examples)]
-        if len(pieces) > 1:
-            merged = np.empty(len(distinct), np.int32)
-            distinct = distinct[distinct._numbered(slice(0, len(distinct)), merged)]
-            lookups = np.split(merged, np.cumsum([len(some) for some in examples]))
-            run_all(
-                lambda i: np.copyto(codes[pieces[i]], lookups[i].take(codes[pieces[i]])), range(len(pieces))
-            )
-        return distinct, frozen(codes)
+        """The distinct strings in some order, and each row's place among them."""
+        return factorize_blocks(self.__getitem__, len(self))
 
     def ranks(self) -> tuple["Texts", Array]:
         """The distinct strings in the order of their bytes, and each row's place among them."""
@@ -151,3 +173,31 @@ class Texts:
         )
         run_all(lambda runs: sort_each(keys, rows, edges[runs.start : runs.stop + 1]), segment_blocks(edges))
         return keys
+
+
+def factorize_blocks(texts_of: Callable[[slice], Texts], n_rows: int) -> tuple[Texts, Array]:
+    """`Texts.factorize` for a column that is converted a block at a time."""
+    if n_rows <= _FEW_STRINGS:
+        return texts_of(slice(0, n_rows)).numbered()
+    codes, pieces = np.empty(n_rows, np.int32), blocks(n_rows, row_cost=2)
+
+    def distinct_in(rows: slice) -> Texts:
+        texts = texts_of(rows)
+        if (found := texts._numbered(codes[rows], _FEW_STRINGS)) is not None:
+            return found.packed()
+        codes[rows] = np.arange(len(texts))
+        return texts.trimmed()
+
+    found = run_all(distinct_in, pieces)
+    candidates, edges = Texts.joined(found), np.cumsum([0, *map(len, found)])
+    distinct, places = candidates.numbered() if len(candidates) <= _MANY_STRINGS else candidates._by_hash()
+    # In order, so that whoever sorts the names need not go over the rows again.
+    distinct, ranks = distinct.ranks()
+    ranks = ranks.astype(np.int32)
+
+    def renumber(i: int) -> None:
+        lookup, block = ranks.take(places[edges[i] : edges[i + 1]]), codes[pieces[i]]
+        encode(frozen(block.view()), 0, len(lookup), lookup, block)
+
+    run_all(renumber, range(len(pieces)))
+    return distinct, frozen(codes)

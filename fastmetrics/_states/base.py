@@ -23,6 +23,9 @@ class Partial:
         """
         raise NotImplementedError
 
+    def require_like(self, other: Self) -> None:
+        """Refuse, at little cost, a state that cannot be merged with this one. Call it before `merge`."""
+
     def resampler(self, units: Units) -> Resampler:
         """Replicates of this state, which has a part for each atom of the units."""
         raise NotImplementedError

@@ -70,9 +70,11 @@ class KeptRows(Partial):
     spilled: tuple[Spilled, ...] = ()
     room: int = 0
 
-    def merge(self, other: Self, places: Array | None, n_parts: int) -> Self:
+    def require_like(self, other: Self) -> None:
         for name in self.chunks[0].keys() & other.chunks[0].keys():
             require_same_width(self.chunks[0][name].shape[1:], other.chunks[0][name].shape[1:])
+
+    def merge(self, other: Self, places: Array | None, n_parts: int) -> Self:
         chunks = list(self.chunks)
         for chunk in other.chunks:
             moved = {} if places is None else {"parts": places.astype(np.int32)[chunk["parts"]]}

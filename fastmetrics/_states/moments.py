@@ -59,8 +59,10 @@ class Moments(Partial):
         fields = (self.centre, self.first, self.second, self.weight, self.rows)
         return type(self)(*(placed(field, places, n_parts) for field in fields))
 
-    def merge(self, other: Self, places: Array | None, n_parts: int) -> Self:
+    def require_like(self, other: Self) -> None:
         require_same_width(self.centre.shape[1:], other.centre.shape[1:])
+
+    def merge(self, other: Self, places: Array | None, n_parts: int) -> Self:
         a, b = self._placed(None, n_parts), other._placed(places, n_parts)
         mass = np.abs(a.weight) + np.abs(b.weight)
         between = a.centre + (b.centre - a.centre) * (np.abs(b.weight) / np.where(mass == 0, 1, mass))

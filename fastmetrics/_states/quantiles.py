@@ -30,6 +30,9 @@ def _sorted_quantiles(
     order = SortedScores.of_parts(values, all_positive, weight, parts, n_parts)
     if not np.isfinite(order.positives).all():
         raise NotFiniteError
+    if weight is None and share == 0.5 and order.positives.all():
+        starts, sizes = order.offsets[:-1], np.diff(order.offsets)
+        return (order.scores_at(starts + (sizes - 1) // 2) + order.scores_at(starts + sizes // 2)) / 2
     table, out = order.thresholds(), np.empty(n_parts)
     pick_quantiles(table.scores, table.true_positives, table.offsets, share, out)
     return out

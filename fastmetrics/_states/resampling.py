@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics._inputs.batch import Batch
-from fastmetrics._inputs.labels import key_codes
+from fastmetrics._inputs.labels import pair_codes
 from fastmetrics._kernels import resampling as kernels
 from fastmetrics._runtime.threads import materialise, over_blocks
 from fastmetrics._runtime.types import Array, Blockwise, Mapped, frozen, lazy
@@ -59,10 +59,8 @@ class Atoms(NamedTuple):
     def of(cls, parts: Blockwise | None, units: Blockwise, n_units: int) -> "Atoms":
         if parts is None:
             return cls(materialise(units), np.zeros(n_units, np.int64), np.arange(n_units))
-        keys, codes = key_codes(
-            frozen(materialise(parts).astype(np.int64) * n_units + materialise(units)), "by"
-        )
-        return cls(materialise(codes), *np.divmod(keys, n_units))
+        atom_parts, atom_units, codes = pair_codes(parts, units, n_units)
+        return cls(materialise(codes), atom_parts, atom_units)
 
     def split(self, batch: Batch) -> Batch:
         """The batch with a part for each atom."""

@@ -113,8 +113,10 @@ class Bins(Partial):
             waiting=tuple({**rows, "segment": moved[rows["segment"]]} for rows in self.waiting),
         )
 
+    def require_like(self, other: Self) -> None:
+        require_same_width(self.n_curves, other.n_curves)
+
     def merge(self, other: Self, places: Array | None, n_parts: int) -> Self:
-        require_same_width((self.n_curves,), (other.n_curves,))
         other = other if places is None else other._placed(places)
         table = self.table.added(other.table) if len(other.table.keys) else self.table
         waiting = self.waiting + other.waiting

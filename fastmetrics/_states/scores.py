@@ -129,8 +129,10 @@ class ScoreSample(Partial):
     def sortable(self) -> Array:
         return _in_sortable_form(self.scores, self.scores.dtype)
 
-    def merge(self, other: Self, places: Array | None, n_parts: int) -> Self:
+    def require_like(self, other: Self) -> None:
         require_same_width(self.example["y_score"].shape, other.example["y_score"].shape)
+
+    def merge(self, other: Self, places: Array | None, n_parts: int) -> Self:
         scores, count = joint_sample([(self.scores, self.count), (other.scores, other.count)])
         return type(self)(scores, count, self.example, n_parts)
 

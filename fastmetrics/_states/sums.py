@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmetrics._inputs.batch import Batch
 from fastmetrics._inputs.numbers import as_floats
-from fastmetrics._kernels.sums import accumulate, all_finite, term_kernels
+from fastmetrics._kernels.sums import accumulate, all_finite, raise_maxima, term_kernels
 from fastmetrics._runtime.problems import check_table_size, undefined
 from fastmetrics._runtime.threads import over_blocks
 from fastmetrics._runtime.types import Array, Blockwise, frozen
@@ -54,8 +54,10 @@ class Sums(Partial):
         table = self._unslotted
         return per_weight(table[:, :-2], table[:, -2:-1])
 
-    def merge(self, other: Self, places: Array | None, n_parts: int) -> Self:
+    def require_like(self, other: Self) -> None:
         require_same_width(self.table.shape[1:], other.table.shape[1:])
+
+    def merge(self, other: Self, places: Array | None, n_parts: int) -> Self:
         return type(self)(placed(self.table, None, n_parts) + placed(other.table, places, n_parts))
 
     def resampler(self, units: Units) -> Resampler:
@@ -130,7 +132,7 @@ def sum_rows(values: RowValues, batch: Batch) -> Sums:
     for other in others:
         table += other
     if batch.weight is None:
-        table[:, -2] = table[:, -1]
+        table[:, -1] = table[:, -2]
     if not all_finite(frozen(table.reshape(-1))):
         values.check(batch)
     return Sums(table.reshape(batch.n_parts, values.n_slots, -1))
@@ -241,8 +243,7 @@ class Largest(Summary):
             if batch.parts is None:
                 return block.max(keepdims=True)
             largest = np.full(batch.n_parts, -np.inf)
-            with np.errstate(invalid="ignore"):
-                np.maximum.at(largest, batch.parts[rows], block)
+            raise_maxima(block, batch.parts[rows], largest)
             return largest
 
         found = over_blocks(in_block, batch.n_rows, table_size=batch.n_parts)

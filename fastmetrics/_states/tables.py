@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fastmetrics._inputs import names as naming
-from fastmetrics._kernels.labels import list_occupied, tally_margins
+from fastmetrics._kernels.labels import add_sorted, list_occupied, tally_margins
+from fastmetrics._ordering.ranges import sort_each
 from fastmetrics._runtime.problems import check_table_size
 from fastmetrics._runtime.types import Array, frozen, lazy
 from fastmetrics._states.base import Partial, placed, require_same_width
@@ -34,16 +35,19 @@ def occupied(table: Array, seen: Array | None, most: int) -> tuple[Array, Array]
 
 
 def _add_entries(keys: tuple[Array, Array], counts: tuple[Array, Array], mass: float) -> tuple[Array, Array]:
-    """Add two sparse tables, whose keys are distinct but need not be in order."""
+    """Add two sparse tables, whose keys are distinct. The first's are in order."""
     dtype = np.result_type(*counts) if mass < INTEGER_LIMIT else np.float64
     if naming.same(*keys):
         return keys[0], np.add(*counts, dtype=dtype)
-    both = np.sort(np.concatenate(keys), kind="stable")
-    merged = both[np.append(True, both[1:] != both[:-1])] if len(both) else both
-    total = np.zeros((len(merged), *counts[0].shape[1:]), dtype)
-    for some_keys, some_counts in zip(keys, counts, strict=True):
-        total[merged.searchsorted(some_keys)] += some_counts
-    return merged, total
+    order, theirs = np.arange(len(keys[1]), dtype=np.uint32), keys[1].copy()
+    sort_each(theirs, order, np.array([0, len(order)]))
+    size, width = len(keys[0]) + len(theirs), counts[0].shape[1:]
+    merged, total = np.empty(size, np.int64), np.empty((size, *width), dtype)
+    ours, others = (frozen(np.ascontiguousarray(c.reshape(-1, *width or [1]), dtype)) for c in counts)
+    size = add_sorted(
+        frozen(keys[0].view()), ours, theirs, order, others, merged, total.reshape(size, *width or [1])
+    )
+    return merged[:size], total[:size]
 
 
 def _align(a: Array, b: Array) -> tuple[Array, Array | None, Array | None]:
@@ -140,10 +144,13 @@ class Tallies(Partial):
         outcomes = self.present()
         return outcomes.total(outcomes.hits), outcomes.total(outcomes.misses)
 
-    def merge(self, other: Self, places: Array | None, n_parts: int) -> Self:
-        rows = None
+    def require_like(self, other: Self) -> None:
         if self.multilabel or other.multilabel:
             require_same_width((self.multilabel, len(self.labels)), (other.multilabel, len(other.labels)))
+        naming.require_one_family(self.labels, other.labels, _MIXED)
+
+    def merge(self, other: Self, places: Array | None, n_parts: int) -> Self:
+        rows = None
         if self.rows is not None and other.rows is not None:
             rows = placed(self.rows, None, n_parts) + placed(other.rows, places, n_parts)
         labels, ours, theirs = _align(self.labels, other.labels)
@@ -223,6 +230,10 @@ class Pairs(Partial):
     @lazy
     def tallies(self) -> Tallies:
         return self.margins(self.counts)
+
+    def require_like(self, other: Self) -> None:
+        naming.require_one_family(self.labels, other.labels, _MIXED)
+        naming.require_one_family(self.pred_labels, other.pred_labels, _MIXED)
 
     def merge(self, other: Self, places: Array | None, n_parts: int) -> Self:
         labels, our_true, their_true = _align(self.labels, other.labels)

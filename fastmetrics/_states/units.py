@@ -67,7 +67,7 @@ class UnitScores:
                 )
             table = np.zeros((n_parts, self.terms.shape[1] + 2))
             accumulate(self.terms[rows], frozen(parts[rows]), None, table)
-            table[:, -2] = table[:, -1]
+            table[:, -1] = table[:, -2]
             return table
 
         tables = over_blocks(in_block, len(self.terms), table_size=n_parts)

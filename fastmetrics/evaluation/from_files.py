@@ -11,9 +11,10 @@ from fastmetrics._inputs.table import Table
 from fastmetrics._inputs.text_columns import Role, TextColumns
 from fastmetrics._runtime.progress_bar import progress_bar
 from fastmetrics._runtime.scratch import Budget, up_to
+from fastmetrics.evaluation.levels import accumulated
 from fastmetrics.evaluation.plan import Plan
 from fastmetrics.evaluation.prepare import MODEL, column_references, gather
-from fastmetrics.evaluation.progress import accumulated, of_table, result_of
+from fastmetrics.evaluation.progress import of_table, result_of
 from fastmetrics.evaluation.result import Result
 from fastmetrics.evaluation.scan import Job, scan
 

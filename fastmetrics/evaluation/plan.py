@@ -70,11 +70,13 @@ class Plan:
             places = tuple(list(families).index(summary.family) for summary in needs)
             self.entries.append(Entry(key, spec.definition, options, places))
         self.summaries = list(families.values())
-        self._binary_states = {entry.states[0] for entry in self.entries if entry.binary}
+        self.binary_states = {entry.states[0] for entry in self.entries if entry.binary}
         definitions = [entry.metric for entry in self.entries]
         self.reads_text = any(each.response == "text" for each in definitions)
         self.needs_truth = any(each.response != "given" for each in definitions)
         self.scores_classes = any(each.input == "y_score" and each.reads_classes for each in definitions)
+        # Each batch's queries must be checked against all earlier ones.
+        self.may_defer = all(each.unit != "query" for each in definitions)
         self.grows = any(summary.grows for summary in self.summaries)
 
     def in_bounded_memory(self) -> "Plan":
@@ -86,6 +88,7 @@ class Plan:
                 )
         plan = copy.copy(self)
         plan.summaries, plan.exact = [bounded(summary) or summary for summary in self.summaries], False
+        plan.may_defer = False
         return plan
 
     def _options(self, spec: MetricSpec) -> Options:
@@ -124,20 +127,18 @@ class Plan:
             if metric.check is not None:
                 metric.check(batch, options)
 
-    def check_binary(self, states: list[Any]) -> None:
-        """Hold the labels that binary metrics counted to the rule for `pos_label`."""
-        for place in self._binary_states:
-            if getattr(states[place], "multilabel", False):
-                raise ValueError(
-                    "A binary metric was asked for, but the input is multilabel; choose an average."
-                )
-            self.positive(states[place].labels.tolist())
+    def check_binary(self, state: Any, labels: Array) -> None:
+        """Hold the labels that a binary metric counted to the rule for `pos_label`."""
+        if getattr(state, "multilabel", False):
+            raise ValueError("A binary metric was asked for, but the input is multilabel; choose an average.")
+        self.positive(labels.tolist())
 
     def summarise(self, batch: Batch) -> list[Any]:
         batch.require_rows()
         self.check(batch)
         states = [proved(summary.summarise, batch) for summary in self.summaries]
-        self.check_binary(states)
+        for place in self.binary_states:
+            self.check_binary(states[place], states[place].labels)
         return states
 
     def values(self, states: list[Any]) -> tuple[dict[str, Array], dict[str, list[str]]]:

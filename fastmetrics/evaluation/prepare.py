@@ -7,14 +7,13 @@ import numpy as np
 
 from fastmetrics._inputs.batch import USUAL_NAMES, Batch, Names
 from fastmetrics._inputs.containers import Column, column_names, is_dask, side_by_side
-from fastmetrics._inputs.labels import key_codes
+from fastmetrics._inputs.labels import key_codes, pair_codes
 from fastmetrics._inputs.numbers import flat
 from fastmetrics._inputs.options import one_of
 from fastmetrics._inputs.queries import Queries
 from fastmetrics._inputs.sentences import as_list, sentences
 from fastmetrics._inputs.table import Table
-from fastmetrics._runtime.threads import materialise
-from fastmetrics._runtime.types import Array, ArrayLike, Blockwise, frozen
+from fastmetrics._runtime.types import Array, ArrayLike, Blockwise
 from fastmetrics.evaluation.plan import Plan
 
 NAN_POLICY = one_of("raise", "omit")
@@ -100,10 +99,8 @@ def group_codes(columns: dict[str, Column]) -> tuple[Array, Blockwise]:
     (keys, codes), *others = [key_codes(flat(column, name), name) for name, column in columns.items()]
     each = [keys]
     for more_keys, more_codes in others:
-        pairs, codes = key_codes(
-            frozen(materialise(codes).astype(np.int64) * len(more_keys) + materialise(more_codes)), "by"
-        )
-        each = [*(column[pairs // len(more_keys)] for column in each), more_keys[pairs % len(more_keys)]]
+        earlier, own, codes = pair_codes(codes, more_codes, len(more_keys))
+        each = [*(column[earlier] for column in each), more_keys[own]]
     if others:
         keys = np.fromiter(
             zip(

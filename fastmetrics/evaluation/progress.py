@@ -1,7 +1,7 @@
 """What a stream has seen so far. Adding to it makes a new one, so a failure loses nothing."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -15,10 +15,12 @@ from fastmetrics._states.base import Partial, proved, require_same_width
 from fastmetrics._states.kept import KeptRows, owned
 from fastmetrics._states.score_bins import Bins
 from fastmetrics._states.scores import ScoreOrder
+from fastmetrics._states.tables import Tallies
 from fastmetrics.evaluation.plan import Plan
 from fastmetrics.evaluation.prepare import Groups, Prepared, assemble
 from fastmetrics.evaluation.result import Result
 
+_KEYS, _LABELS = "The keys of by", "The labels of these rows and of the earlier ones"
 # The first three fields of a `Progress`.
 _States = tuple[tuple[Partial, ...], Groups | None, Array | None]
 
@@ -111,14 +113,13 @@ def _merged_states(ours: _States, theirs: _States) -> _States:
         return ours if partials else theirs
     places, n_parts = None, 1
     if groups is not None and their_groups is not None and slots is not None and their_slots is not None:
-        n_parts = len(slots)
-        found = naming.find(groups.keys, their_groups.keys, "The keys of by")
-        if found.min() < 0:
-            keys, old, found = naming.union(groups.keys, their_groups.keys, "The keys of by")
+        found = np.arange(len(slots))
+        if not naming.same(groups.keys, their_groups.keys):
+            keys, old, found = naming.union(groups.keys, their_groups.keys, _KEYS)
             groups, old_slots, slots = groups._replace(keys=keys), slots, np.full(len(keys), -1)
             slots[old] = old_slots
-            slots[slots < 0] = np.arange(n_parts, len(keys))
-            n_parts = len(keys)
+            slots[slots < 0] = np.arange(len(old), len(keys))
+        n_parts = len(slots)
         places = np.empty_like(their_slots)
         places[their_slots] = slots[found]
     merges = [kept.merge(their_partials[i], places, n_parts) for i, kept in enumerate(partials)]
@@ -130,43 +131,66 @@ def _key_columns(progress: Progress) -> int:
     return 0 if groups is None else len(groups.names)
 
 
-def merged(plan: Plan, ours: Progress, theirs: Progress) -> Progress:
-    true_labels, width = theirs.true_labels, theirs.width
-    if ours.n_rows and theirs.n_rows:
-        if _key_columns(ours) != _key_columns(theirs):
+def _require_like(ours: _States, theirs: _States) -> None:
+    if ours[0] and theirs[0]:
+        if ours[1] is not None and theirs[1] is not None:
+            naming.require_one_family(ours[1].keys, theirs[1].keys, _KEYS)
+        for kept, other in zip(ours[0], theirs[0], strict=True):
+            require_same_width(type(kept), type(other))
+            kept.require_like(other)
+
+
+def _all_labels(found: list[Array]) -> Array:
+    labels = found[0]
+    for more in found[1:]:
+        labels = labels if naming.same(labels, more) else naming.union(labels, more, _LABELS)[0]
+    return labels
+
+
+def checked_classes(plan: Plan, stretches: Sequence[Progress]) -> Array | None:
+    """Refuse the last stretch of rows if it does not go with the others. Gives the `true_labels` of all."""
+    filled = [stretch for stretch in stretches if stretch.n_rows]
+    if not filled:
+        return None
+    first, last = filled[0], filled[-1]
+    if first is not last:
+        if _key_columns(first) != _key_columns(last):
             raise ValueError("by= must be given alike for all batches or for none.")
-        require_same_width(ours.width, theirs.width)
-        if ours.partials and theirs.partials:
-            require_same_width([*map(type, ours.partials)], [*map(type, theirs.partials)])
-        if (
-            ours.true_labels is not None
-            and true_labels is not None
-            and not naming.same(ours.true_labels, true_labels)
-        ):
-            true_labels = naming.union(
-                ours.true_labels, true_labels, "The labels of these rows and of the earlier ones"
-            )[0]
-    elif ours.n_rows:
-        true_labels, width = ours.true_labels, ours.width
-    held = ours.held + theirs.held
-    states = _merged_states(ours[:3], theirs[:3])
-    if true_labels is not None and width is not None:
-        if width == 1:
-            plan.positive(true_labels.tolist())
-        elif len(true_labels) > width:
-            raise ValueError(
-                f"y_score is for {width} classes, but y_true has more: {naming.preview(true_labels)}."
-            )
-        elif len(true_labels) == width:
-            for batch in held:
-                states = _merged_states(
-                    states, _states_of(plan, batch.batch(plan, true_labels), batch.groups)
-                )
-            held = ()
-    if states[0]:
-        plan.check_binary(list(states[0]))
+        require_same_width(first.width, last.width)
+        _require_like(first[:3], last[:3])
+    for place in plan.binary_states:
+        if counted := [cast(Tallies, stretch.partials[place]) for stretch in filled if stretch.partials]:
+            plan.check_binary(counted[-1], _all_labels([state.labels for state in counted]))
+    if not (known := [stretch.true_labels for stretch in filled if stretch.true_labels is not None]):
+        return None
+    classes = _all_labels(known)
+    if last.width == 1:
+        plan.positive(classes.tolist())
+    elif last.width is not None and len(classes) > last.width:
+        raise ValueError(
+            f"y_score is for {last.width} classes, but y_true has more: {naming.preview(classes)}."
+        )
+    return classes
+
+
+def merged(plan: Plan, ours: Progress, theirs: Progress) -> Progress:
+    classes, width = checked_classes(plan, (ours, theirs)), theirs.width if theirs.n_rows else ours.width
+    states, held = _merged_states(ours[:3], theirs[:3]), ours.held + theirs.held
     counts = ours.n_rows + theirs.n_rows, ours.n_omitted + theirs.n_omitted
-    return Progress(*states, *counts, ours.has_weight or theirs.has_weight, true_labels, width, held)
+    whole = Progress(*states, *counts, ours.has_weight or theirs.has_weight, classes, width, held)
+    if not held or classes is None or len(classes) != width:
+        return whole
+    for waiting in held:
+        released = _states_of(plan, waiting.batch(plan, classes), waiting.groups)
+        _require_like(states, released)
+        states = _merged_states(states, released)
+    whole = whole._replace(partials=states[0], groups=states[1], slots=states[2], held=())
+    checked_classes(plan, (whole,))
+    return whole
+
+
+def kept_bytes(progress: Progress) -> int:
+    return sum([kept.size for kept in progress.partials if isinstance(kept, KeptRows)])
 
 
 def within_budget(plan: Plan, progress: Progress, budget: Budget) -> Progress:
@@ -174,7 +198,7 @@ def within_budget(plan: Plan, progress: Progress, budget: Budget) -> Progress:
     if not plan.grows:
         return progress
     partials = [kept.trimmed() if isinstance(kept, Bins) else kept for kept in progress.partials]
-    if sum(kept.size for kept in partials if isinstance(kept, KeptRows)) > budget.room:
+    if kept_bytes(progress) > budget.room:
         for place, (summary, kept) in enumerate(zip(plan.summaries, partials, strict=True)):
             if not isinstance(kept, KeptRows) or not kept.size:
                 continue
@@ -184,13 +208,6 @@ def within_budget(plan: Plan, progress: Progress, budget: Budget) -> Progress:
                 names = [entry.key for entry in plan.entries if place in entry.states]
                 raise ValueError(f"{' with '.join(names)} needs all the rows in memory; raise memory_limit.")
     return Progress(tuple(partials), *progress[1:])
-
-
-def accumulated(plan: Plan, steps: Iterable[Progress], budget: Budget) -> Progress:
-    progress = Progress()
-    for step in steps:
-        progress = within_budget(plan, merged(plan, progress, step), budget)
-    return progress
 
 
 def require_complete(progress: Progress) -> None:

@@ -16,9 +16,10 @@ from fastmetrics._runtime.types import Array
 from fastmetrics.evaluation.baseline import baseline_values
 from fastmetrics.evaluation.interval_formulas import Interval
 from fastmetrics.evaluation.intervals import IntervalRequest, intervals
+from fastmetrics.evaluation.levels import accumulated
 from fastmetrics.evaluation.plan import Plan
 from fastmetrics.evaluation.prepare import assemble
-from fastmetrics.evaluation.progress import Progress, accumulated, of_table, result_of
+from fastmetrics.evaluation.progress import Progress, of_table, result_of
 from fastmetrics.evaluation.result import Result
 
 _N_PILES = 256

@@ -8,9 +8,10 @@ from fastmetrics._inputs.options import BOOLEAN
 from fastmetrics._runtime.scratch import Budget
 from fastmetrics._runtime.types import ArrayLike
 from fastmetrics._runtime.version import VERSION
+from fastmetrics.evaluation.levels import Levels
 from fastmetrics.evaluation.plan import plan_for
 from fastmetrics.evaluation.prepare import NAN_POLICY, columns_of, prepare
-from fastmetrics.evaluation.progress import Progress, merged, of_batch, result_of, within_budget
+from fastmetrics.evaluation.progress import Progress, of_batch, result_of
 from fastmetrics.evaluation.result import Result
 from fastmetrics.evaluation.spec import Metrics
 
@@ -43,7 +44,7 @@ class Evaluator:
         BOOLEAN("exact", exact)
         if not exact:
             self._plan = self._plan.in_bounded_memory()
-        self._budget, self._progress, self._lock = Budget(memory_limit), Progress(), threading.Lock()
+        self._budget, self._seen, self._lock = Budget(memory_limit), Levels(), threading.Lock()
 
     def update(
         self,
@@ -59,9 +60,8 @@ class Evaluator:
     ) -> Self:
         """Add a batch of rows, given as to `evaluate`. All of a query's rows must be in one batch."""
         given = columns_of(y_true, y_pred, y_score, sample_weight, query, item)
-        return self._add(
-            of_batch(self._plan, prepare(self._plan, given, by, data, self._nan_policy), self._progress)
-        )
+        prepared = prepare(self._plan, given, by, data, self._nan_policy)
+        return self._add(of_batch(self._plan, prepared, self._seen.levels[0]))
 
     def merge(self, other: "Evaluator") -> Self:
         """Add all the rows that another evaluator of the same metrics has seen. That one is unchanged."""
@@ -71,26 +71,25 @@ class Evaluator:
             raise ValueError(
                 f"Evaluators must have the same metrics and options to merge: {self!r} and {other!r}."
             )
-        return self._add(other._progress)
+        return self._add(other._seen.whole(other._plan))
 
     def _add(self, more: Progress) -> Self:
         with self._lock:
-            progress = merged(self._plan, self._progress, more)
-            self._progress = within_budget(self._plan, progress, self._budget)
+            self._seen = self._seen.added(self._plan, more, self._budget)
         return self
 
     def result(self) -> Result:
         """The metrics of all the rows so far. More can be added afterwards."""
-        return result_of(self._plan, self._progress)
+        return result_of(self._plan, self._seen.whole(self._plan))
 
     def reset(self) -> None:
         """Forget all rows."""
         with self._lock:
-            self._progress = Progress()
+            self._seen = Levels()
 
     @property
     def n_rows(self) -> int:
-        return self._progress.n_rows
+        return sum(level.n_rows for level in self._seen.levels)
 
     def __repr__(self) -> str:
         return f"Evaluator({list(self._plan.specs.values())}, {self.n_rows:,} rows)"
@@ -98,7 +97,7 @@ class Evaluator:
     def __getstate__(self) -> tuple[str, bytes]:
         # Nested, so that the version is checked before any class of another version is looked up.
         return VERSION, pickle.dumps(
-            (self._plan, self._nan_policy, self._budget, self._progress), pickle.HIGHEST_PROTOCOL
+            (self._plan, self._nan_policy, self._budget, self._seen), pickle.HIGHEST_PROTOCOL
         )
 
     def __setstate__(self, state: tuple[str, bytes]) -> None:
@@ -108,5 +107,5 @@ class Evaluator:
                 f"This Evaluator was pickled by fastmetrics {version}, and this is {VERSION}. "
                 "A pickle is for passing between processes of one version."
             )
-        self._plan, self._nan_policy, self._budget, self._progress = pickle.loads(content)
+        self._plan, self._nan_policy, self._budget, self._seen = pickle.loads(content)
         self._lock = threading.Lock()
