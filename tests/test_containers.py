@@ -255,3 +255,15 @@ def test_a_dictionary_may_repeat_names_or_hold_nulls(names):
     keys = pa.DictionaryArray.from_arrays(pa.array([0, 3, 2, None], pa.uint8()), names)
     result = fm.evaluate("mean", [1, 3, 5, 7], by=keys, nan_policy="omit")
     assert (result.groups.tolist(), result["mean"].tolist()) == ([names[2], names[0]], [5, 2])
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_polars_strings_of_all_lengths_in_several_chunks(shared):
+    names = np.array(["x" * length + end for length in range(40) for end in ("", "a", "b")])
+    codes = np.random.default_rng(0).integers(0, len(names), 200_000)
+    halves = [
+        pl.Series(names).gather(half) if shared else pl.Series(names[half]) for half in np.split(codes, 2)
+    ]
+    result = fm.evaluate("mean", codes[3:], by=pl.concat(halves, rechunk=False)[3:])
+    assert_array_equal(result.groups, np.sort(names))
+    assert_array_equal(result["mean"], np.argsort(names))

@@ -49,7 +49,16 @@ def texts_in(column: Any) -> Texts | None:
 
 def polars_texts(column: Any) -> Texts:
     """The strings of a Polars column that holds some and no null."""
+    polars = sys.modules["polars"]
     if "pyarrow" in sys.modules:
         return cast(Texts, texts_in(column.to_arrow()))
-    joined = column.str.join("").cast(sys.modules["polars"].Binary).item()
+    joined = column.str.join("").cast(polars.Binary).item()
     return Texts.of_lengths(joined, column.str.len_bytes().to_numpy())
+
+
+def polars_views(column: Any) -> Array | None:
+    """Polars' own 16 bytes for each string. Rows with equal views have equal strings."""
+    if "pyarrow" not in sys.modules:
+        return None
+    array = column.rechunk().to_arrow(compat_level=sys.modules["polars"].CompatLevel.newest())
+    return frozen(np.frombuffer(array.buffers()[1], np.uint8, 16 * len(array), 16 * array.offset))

@@ -5,21 +5,22 @@ A library is imported only by the user: an object of its type proves that it is 
 
 import contextlib
 from collections.abc import Callable, Mapping, Sequence, Set
+from importlib import import_module
 from typing import Any, cast
 
 import numpy as np
 
-from fastmetrics._inputs.arrow_buffers import arrow_within, numbers_in, polars_texts, texts_in
+from fastmetrics._inputs.arrow_buffers import arrow_within, numbers_in, polars_texts, polars_views, texts_in
 from fastmetrics._inputs.names import from_objects, from_texts
 from fastmetrics._inputs.strings import (
     Encoded,
-    encode_blocks,
     encode_fixed_width,
     encode_object_array,
     encode_objects,
+    of_factors,
 )
-from fastmetrics._ordering.texts import Texts
-from fastmetrics._runtime.chunks import Chunks, joined
+from fastmetrics._ordering.texts import Texts, factorize_blocks
+from fastmetrics._runtime.chunks import Chunks, slow_to_join
 from fastmetrics._runtime.problems import invalid_parameter
 from fastmetrics._runtime.threads import materialise
 from fastmetrics._runtime.types import Array, ArrayLike, Mapped, frozen
@@ -28,6 +29,10 @@ from fastmetrics._runtime.types import Array, ArrayLike, Mapped, frozen
 Column = Any
 # The values, and which rows are null where the values cannot show it.
 Nullable = tuple[Column, Array | None]
+# So few are quicker to number as Python strings.
+_FEW_STRINGS = 256
+# So many Polars strings repay the import of PyArrow, through which they are read without a copy.
+_WORTH_ARROW = 1 << 21
 
 
 def is_sparse(value: Any) -> bool:
@@ -155,10 +160,14 @@ def _holds_strings(column: Any) -> bool:
 
 
 def _arrow_strings(column: Any, name: str) -> Encoded:
+    if len(column) <= _FEW_STRINGS:
+        return encode_objects(column.to_pylist(), name)
     nulls = None
     if column.null_count:
         nulls, column = np.asarray(column.is_null()), column.cast("large_string").fill_null("")
-    return encode_blocks(lambda rows: cast(Texts, texts_in(column[rows])), len(column), name, nulls)
+    return of_factors(
+        *factorize_blocks(lambda rows: cast(Texts, texts_in(column[rows])), len(column)), name, nulls
+    )
 
 
 def _arrow_dictionary(array: Any, name: str) -> Encoded:
@@ -194,7 +203,9 @@ def _from_arrow(value: Any, name: str) -> Nullable:
         return _arrow_strings(chunked, name), None
     plain = pa.types.is_integer(kind) or pa.types.is_floating(kind)
     if plain and len(chunked) and not chunked.null_count:
-        return joined([numbers_in(chunk) for chunk in chunked.chunks]), None
+        if slow_to_join(len(chunked), chunked.num_chunks):
+            return Chunks([numbers_in(chunk) for chunk in chunked.chunks]), None
+        return numbers_in(chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()), None
     array = chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
     if pa.types.is_dictionary(array.type):
         return _arrow_dictionary(array, name), None
@@ -220,11 +231,19 @@ def _from_polars(value: Any, name: str) -> Nullable:
     if not isinstance(value, pl.Series):
         raise invalid_parameter(f"{name} must be a Polars Series or DataFrame, not a {type(value).__name__}.")
     kind = value.dtype
-    if kind == pl.String and len(value):
+    if kind == pl.String:
+        if len(value) <= _FEW_STRINGS:
+            return encode_objects(value.to_list(), name), None
+        if len(value) > _WORTH_ARROW:
+            with contextlib.suppress(ImportError):
+                import_module("pyarrow")
         nulls, filled = (
             (value.is_null().to_numpy(), value.fill_null("")) if value.null_count() else (None, value)
         )
-        return encode_blocks(lambda rows: polars_texts(filled[rows]), len(value), name, nulls), None
+        factors = factorize_blocks(
+            lambda rows: polars_texts(filled[rows]), len(value), lambda rows: polars_views(filled[rows])
+        )
+        return of_factors(*factors, name, nulls), None
     if value.dtype in (pl.Categorical, pl.Enum):
         codes = value.to_physical()
         if codes.null_count():
@@ -236,8 +255,13 @@ def _from_polars(value: Any, name: str) -> Nullable:
         return _from_sequence(value.to_list(), name)
     if kind == pl.Decimal:
         value = value.cast(pl.Float64)
-    if value.n_chunks() > 1 and kind.is_numeric() and not value.null_count() and kind != pl.Decimal:
-        return joined([_view(chunk.to_numpy()) for chunk in value.get_chunks()]), None
+    if (
+        slow_to_join(len(value), value.n_chunks())
+        and kind.is_numeric()
+        and not value.null_count()
+        and kind != pl.Decimal
+    ):
+        return Chunks([_view(chunk.to_numpy()) for chunk in value.get_chunks()]), None
     nulls = None
     if value.null_count() and (kind.is_numeric() or kind == pl.Boolean):
         nulls, value = value.is_null().to_numpy(), value.fill_null(strategy="zero")

@@ -4,14 +4,14 @@ import contextlib
 import ctypes
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from fastmetrics._inputs.names import from_objects, from_texts
 from fastmetrics._ordering.grouping import example_rows, factorize
-from fastmetrics._ordering.texts import Texts, factorize_blocks
+from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.threads import materialise, over_blocks
 from fastmetrics._runtime.types import Array, Mapped, frozen
 
@@ -64,13 +64,10 @@ def encode_object_array(values: Array, name: str) -> Encoded:
 
 
 def encode_texts(texts: Texts, name: str) -> Encoded:
-    return encode_blocks(texts.__getitem__, len(texts), name)
+    return of_factors(*texts.factorize(), name)
 
 
-def encode_blocks(
-    texts_of: Callable[[slice], Texts], n_rows: int, name: str, nulls: Array | None = None
-) -> Encoded:
-    distinct, codes = factorize_blocks(texts_of, n_rows)
+def of_factors(distinct: Texts, codes: Array, name: str, nulls: Array | None = None) -> Encoded:
     return Encoded(
         codes if nulls is None else frozen(np.where(nulls, np.int32(-1), codes)), from_texts(distinct, name)
     )

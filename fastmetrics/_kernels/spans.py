@@ -1,10 +1,15 @@
 """Loops over spans of a byte buffer: `data[starts[i] : stops[i]]` is string `i`."""
 
+import numpy as np
+
 from fastmetrics._kernels.bits import choose, folded_product, load_word, prefetch, swap_bytes, trailing_zeros
 from fastmetrics._kernels.casts import U, int64
 from fastmetrics._kernels.resampling import random_bits
 from fastmetrics._runtime.jit import inlined, kernel
 from fastmetrics._runtime.types import Array
+
+# For each length up to 16, two words with that many leading bytes set.
+_HEAD_MASKS = np.tril(np.full((17, 16), 255, np.uint8), -1).view(np.uint64)
 
 
 @inlined
@@ -28,18 +33,24 @@ def mixed(state: int, word: int) -> int:
 @inlined
 def span_hash(data: Array, start: int, stop: int, seed: int) -> int:
     state = mixed(seed, stop - start)
-    for i in range(start, stop, 8):
-        state = mixed(state, _word(data, i, stop))
-    return state
+    if stop - start < 8:
+        return mixed(state, _word(data, start, stop))
+    while start + 8 < stop:
+        state, start = mixed(state, load_word(data, start)), start + 8
+    # The last word steps back, so as not to read past the span.
+    return mixed(state, load_word(data, stop - 8))
 
 
 @inlined
 def spans_equal(data: Array, start: int, stop: int, other_data: Array, other: int, other_stop: int) -> bool:
     if stop - start != other_stop - other:
         return False
-    differences = U(0)
-    for i in range(0, stop - start, 8):
-        differences |= _word(data, start + i, stop) ^ _word(other_data, other + i, other_stop)
+    if stop - start < 8:
+        return _word(data, start, stop) == _word(other_data, other, other_stop)
+    differences = U(load_word(data, stop - 8)) ^ U(load_word(other_data, other_stop - 8))
+    while start + 8 < stop:
+        differences |= U(load_word(data, start)) ^ U(load_word(other_data, other))
+        start, other = start + 8, other + 8
     return differences == 0
 
 
@@ -50,16 +61,16 @@ def _head(data: Array, start: int, stop: int) -> tuple[int, int]:
         return _word(data, start, stop if stop < start + 8 else start + 8), _word(
             data, start + 8, stop if stop < start + 16 else start + 16
         ) if stop > start + 8 else U(0)
-    length = stop - start
-    first = choose(length < 8, (U(1) << U(8 * (length & 7))) - U(1), ~U(0))
-    second = choose(length < 16, choose(length > 8, (U(1) << U(8 * (length & 7))) - U(1), U(0)), ~U(0))
-    return U(load_word(data, start)) & first, U(load_word(data, start + 8)) & second
+    length = U(choose(stop - start < 16, stop - start, 16))
+    return U(load_word(data, start)) & _HEAD_MASKS[length, 0], U(load_word(data, start + 8)) & _HEAD_MASKS[
+        length, 1
+    ]
 
 
 @kernel
 def number_spans(
     data: Array,
-    starts: Array,
+    starts: Array | None,
     stops: Array,
     seed: int,
     table: Array,
@@ -69,34 +80,39 @@ def number_spans(
 ) -> int:
     """Number the distinct strings as they appear, and note the first row of each.
 
+    Without `starts`, each is the next 16 bytes.
     `table` is zeroed, and a power of two long. `heads` gets each one's first bytes and length, which
     settle most comparisons. Returns the count, or -1 if `examples` is too short.
     """
     count, mask = 0, U(len(table) - 1)
-    for row in range(len(starts)):
-        start, stop = starts[row], stops[row]
+    for row in range(len(codes)):
+        start, stop = (16 * row, 16 * row + 16) if starts is None else (starts[row], stops[row])
+        prefetch(data, start + 1024)
         first, second = _head(data, start, stop)
         length = U(stop - start)
         state = mixed(mixed(seed, first) + length, second)
+        rest = 16 if length > U(24) else stop - start - 8
         if length > U(16):
-            state = span_hash(data, start + 16, stop, state)
+            state = span_hash(data, start + rest, stop, state)
         slot = state & mask
-        while table[slot]:
-            known = U(table[slot] - 1)
+        entry = int64(table[slot])
+        while entry:
+            known = U(entry - 1)
             if (heads[known, 0] ^ first) | (heads[known, 1] ^ second) | (heads[known, 2] ^ length) == 0:
-                if length <= U(16):
+                if starts is None or length <= U(16):
                     break
                 example = U(examples[known])
-                if spans_equal(data, start + 16, stop, data, starts[example] + 16, stops[example]):
+                if spans_equal(data, start + rest, stop, data, starts[example] + rest, stops[example]):
                     break
             slot = (slot + U(1)) & mask
-        if not table[slot]:
+            entry = int64(table[slot])
+        if not entry:
             if count == len(examples):
                 return -1
             examples[count], heads[count, 0], heads[count, 1], heads[count, 2] = row, first, second, length
             count += 1
-            table[slot] = count
-        codes[row] = table[slot] - 1
+            table[slot], entry = count, count
+        codes[row] = entry - 1
     return count
 
 

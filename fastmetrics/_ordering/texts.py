@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -23,7 +23,18 @@ from fastmetrics._runtime.types import Array, frozen
 
 # Unknown to whoever wrote the text, so that no input can be made to collide. Results do not depend on it.
 HASH_SEED = int.from_bytes(os.urandom(7))
-_FEW_STRINGS, _MANY_STRINGS = 1 << 13, 1 << 16
+_FEW_STRINGS, _MANY_STRINGS = 1 << 14, 1 << 18
+
+
+def _first_rows(
+    data: Array, starts: Array | None, stops: Array | None, codes: Array, room: int
+) -> Array | None:
+    """Number some spans into `codes`. Gives the first row with each number, unless those outgrow `room`."""
+    table, examples = np.zeros(2 << room.bit_length(), np.int32), np.empty(room, np.int64)
+    count = number_spans(
+        data, starts, stops, HASH_SEED, table, codes, np.empty((room, 3), np.uint64), examples
+    )
+    return None if count < 0 else examples[:count]
 
 
 class Texts:
@@ -119,17 +130,12 @@ class Texts:
         )
         return frozen(out)
 
-    def _numbered(self, codes: Array, room: int) -> "Texts | None":
-        """Number the rows, and give the distinct strings as they appear unless they outgrow `room`."""
-        table, examples = np.zeros(2 << room.bit_length(), np.int32), np.empty(room, np.int64)
-        heads = np.empty((room, 3), np.uint64)
-        count = number_spans(self.data, self.starts, self.stops, HASH_SEED, table, codes, heads, examples)
-        return None if count < 0 else self[examples[:count]]
-
     def numbered(self) -> tuple["Texts", Array]:
         """The distinct strings as they first appear, and each row's place among them; on this thread."""
         codes = np.empty(len(self), np.int32)
-        return cast(Texts, self._numbered(codes, len(self))), frozen(codes)
+        return self[cast(Array, _first_rows(self.data, self.starts, self.stops, codes, len(self)))], frozen(
+            codes
+        )
 
     def _by_hash(self) -> tuple["Texts", Array]:
         """Like `numbered` in another order, on all threads, for a table that would not fit the cache."""
@@ -175,16 +181,29 @@ class Texts:
         return keys
 
 
-def factorize_blocks(texts_of: Callable[[slice], Texts], n_rows: int) -> tuple[Texts, Array]:
-    """`Texts.factorize` for a column that is converted a block at a time."""
+def factorize_blocks(
+    texts_of: Callable[[Any], Texts], n_rows: int, views_of: Callable[[slice], Array | None] | None = None
+) -> tuple[Texts, Array]:
+    """`Texts.factorize` for a column that is converted some rows at a time.
+
+    `views_of` may give 16 bytes for each row that tell its string, so that few rows need converting.
+    """
     if n_rows <= _FEW_STRINGS:
         return texts_of(slice(0, n_rows)).numbered()
     codes, pieces = np.empty(n_rows, np.int32), blocks(n_rows, row_cost=2)
 
     def distinct_in(rows: slice) -> Texts:
+        views = None if views_of is None else views_of(rows)
+        if (
+            views is not None
+            and (first := _first_rows(views, None, None, codes[rows], _FEW_STRINGS)) is not None
+        ):
+            return texts_of(first + rows.start).packed()
         texts = texts_of(rows)
-        if (found := texts._numbered(codes[rows], _FEW_STRINGS)) is not None:
-            return found.packed()
+        if (
+            first := _first_rows(texts.data, texts.starts, texts.stops, codes[rows], _FEW_STRINGS)
+        ) is not None:
+            return texts[first].packed()
         codes[rows] = np.arange(len(texts))
         return texts.trimmed()
 

@@ -60,12 +60,15 @@ class Chunks:
         return self.whole[rows]
 
 
+def slow_to_join(n_rows: int, n_chunks: int) -> bool:
+    return n_chunks > 1 and n_rows >= max(_MIN_ROWS, _MIN_CHUNK * n_chunks)
+
+
 def joined(pieces: Sequence[Array]) -> Any:
     """Read-only arrays end to end: as one array, or as `Chunks` where copying them would take long."""
     if len(pieces) == 1:
         return pieces[0]
-    n_rows = sum(map(len, pieces))
     alike = all(piece.ndim == 1 and piece.dtype == pieces[0].dtype for piece in pieces)
-    if alike and n_rows >= max(_MIN_ROWS, _MIN_CHUNK * len(pieces)):
+    if alike and slow_to_join(sum(map(len, pieces)), len(pieces)):
         return Chunks(pieces)
     return frozen(concatenate(pieces))
