@@ -202,11 +202,12 @@ def test_functions_on_long_chunks(wrap):
 
 @pytest.mark.parametrize("odd", ["", "é", "a\0", "x" * 300])
 def test_many_category_names(odd):
-    names = [*(f"class {i}" for i in range(100)), odd, "a"]
-    true, pred = np.random.default_rng(0).integers(0, len(names), (2, 3000))
+    names = [*(f"class {i}" for i in range(300)), odd, "a"]
+    true, pred = np.random.default_rng(0).integers(0, len(names), (2, 9000))
     ranks = np.argsort(sorted(range(len(names)), key=names.__getitem__))
     for wrap in (
         lambda c: pd.Categorical.from_codes(c, names),
+        lambda c: pl.Series(names).gather(c).cast(pl.Enum(names)),
         lambda c: pa.DictionaryArray.from_arrays(c, names),
     ):
         result = fm.evaluate("confusion_matrix", wrap(true), y_pred=wrap(pred))

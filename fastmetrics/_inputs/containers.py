@@ -5,34 +5,29 @@ A library is imported only by the user: an object of its type proves that it is 
 
 import contextlib
 from collections.abc import Callable, Mapping, Sequence, Set
-from importlib import import_module
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from fastmetrics._inputs.arrow_buffers import arrow_within, numbers_in, polars_texts, polars_views, texts_in
-from fastmetrics._inputs.names import from_objects, from_texts
-from fastmetrics._inputs.strings import (
-    Encoded,
-    encode_fixed_width,
-    encode_object_array,
-    encode_objects,
-    of_factors,
+from fastmetrics._inputs.arrow_buffers import arrow_within, numbers_in
+from fastmetrics._inputs.coded_columns import (
+    arrow_dictionary,
+    arrow_strings,
+    category_names,
+    holds_strings,
+    polars_categorical,
+    polars_strings,
 )
-from fastmetrics._ordering.texts import Texts, factorize_blocks
+from fastmetrics._inputs.strings import Encoded, encode_fixed_width, encode_object_array, encode_objects
+from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.chunks import Chunks, slow_to_join
 from fastmetrics._runtime.problems import invalid_parameter
-from fastmetrics._runtime.threads import materialise
-from fastmetrics._runtime.types import Array, ArrayLike, Mapped, frozen
+from fastmetrics._runtime.types import Array, ArrayLike, frozen
 
 # An ndarray, an `Encoded` column, `Texts` or a SciPy CSR array; where asked for, also `Chunks`.
 Column = Any
 # The values, and which rows are null where the values cannot show it.
 Nullable = tuple[Column, Array | None]
-# So few are quicker to number as Python strings.
-_FEW_STRINGS = 256
-# So many Polars strings repay the import of PyArrow, through which they are read without a copy.
-_WORTH_ARROW = 1 << 21
 
 
 def is_sparse(value: Any) -> bool:
@@ -132,7 +127,7 @@ def _from_pandas(value: Any, name: str) -> Nullable:
         return _from_numpy(value.to_numpy(), name)
     array = getattr(value, "array", value)
     if hasattr(array, "categories"):
-        return Encoded(_view(array.codes), _dictionary(array.categories, name)), None
+        return Encoded(_view(array.codes), category_names(array.categories, name)), None
     if (inner := arrow_within(value)) is not None:
         return _from_arrow(inner, name)
     if hasattr(array.dtype, "numpy_dtype"):
@@ -143,47 +138,8 @@ def _from_pandas(value: Any, name: str) -> Nullable:
         return frozen(array.to_numpy(dtype, na_value=0)), array.isna()
     if hasattr(array, "freqstr"):
         codes, names = array.factorize()
-        return Encoded(frozen(codes), _dictionary(names, name)), None
+        return Encoded(frozen(codes), category_names(names, name)), None
     return _from_numpy(np.asarray(array), name)
-
-
-def _dictionary(values: Any, name: str) -> Array:
-    """The names of a pandas categorical as a plain array."""
-    if (inner := arrow_within(values)) is not None and (texts := texts_in(inner)) is not None:
-        return from_texts(texts, name)
-    names = np.asarray(values)
-    return from_objects(names.tolist(), name) if names.dtype.kind == "O" else names
-
-
-def _holds_strings(column: Any) -> bool:
-    return str(column.type) in ("string", "large_string", "string_view") and len(column) > 0
-
-
-def _arrow_strings(column: Any, name: str) -> Encoded:
-    if len(column) <= _FEW_STRINGS:
-        return encode_objects(column.to_pylist(), name)
-    nulls = None
-    if column.null_count:
-        nulls, column = np.asarray(column.is_null()), column.cast("large_string").fill_null("")
-    return of_factors(
-        *factorize_blocks(lambda rows: cast(Texts, texts_in(column[rows])), len(column)), name, nulls
-    )
-
-
-def _arrow_dictionary(array: Any, name: str) -> Encoded:
-    """Arrow allows nulls and repeats among the names, and tells the two zeros apart."""
-    names, indices = array.dictionary, array.indices
-    codes = numbers_in(indices.cast("int64").fill_null(-1) if indices.null_count else indices)
-    if _holds_strings(names):
-        inner = _arrow_strings(names, name)
-    elif (plain := np.asarray(names)).dtype.kind in "iubmM" and not names.null_count:
-        distinct, places = np.unique(plain, return_inverse=True)
-        inner = Encoded(places, distinct)
-    else:
-        inner = encode_objects(names.to_pylist(), name)
-    if np.array_equal(inner.codes, np.arange(len(names))):
-        return Encoded(codes, inner.names)
-    return Encoded(materialise(Mapped(codes, np.int32, np.append(inner.codes, -1).take)), inner.names)
 
 
 def _from_arrow(value: Any, name: str) -> Nullable:
@@ -199,8 +155,8 @@ def _from_arrow(value: Any, name: str) -> Nullable:
             return _from_sequence(value.to_pylist(), name)
         return _from_numpy(cells.to_numpy(zero_copy_only=False).reshape(len(lists), -1), name)
     chunked = value if isinstance(value, pa.ChunkedArray) else pa.chunked_array([value])
-    if _holds_strings(chunked):
-        return _arrow_strings(chunked, name), None
+    if holds_strings(chunked):
+        return arrow_strings(chunked, name), None
     plain = pa.types.is_integer(kind) or pa.types.is_floating(kind)
     if plain and len(chunked) and not chunked.null_count:
         if slow_to_join(len(chunked), chunked.num_chunks):
@@ -208,7 +164,7 @@ def _from_arrow(value: Any, name: str) -> Nullable:
         return numbers_in(chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()), None
     array = chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
     if pa.types.is_dictionary(array.type):
-        return _arrow_dictionary(array, name), None
+        return arrow_dictionary(array, name), None
     if pa.types.is_decimal(kind):
         array = array.cast(pa.float64())
     nulls = None
@@ -232,25 +188,9 @@ def _from_polars(value: Any, name: str) -> Nullable:
         raise invalid_parameter(f"{name} must be a Polars Series or DataFrame, not a {type(value).__name__}.")
     kind = value.dtype
     if kind == pl.String:
-        if len(value) <= _FEW_STRINGS:
-            return encode_objects(value.to_list(), name), None
-        if len(value) > _WORTH_ARROW:
-            with contextlib.suppress(ImportError):
-                import_module("pyarrow")
-        nulls, filled = (
-            (value.is_null().to_numpy(), value.fill_null("")) if value.null_count() else (None, value)
-        )
-        factors = factorize_blocks(
-            lambda rows: polars_texts(filled[rows]), len(value), lambda rows: polars_views(filled[rows])
-        )
-        return of_factors(*factors, name, nulls), None
-    if value.dtype in (pl.Categorical, pl.Enum):
-        codes = value.to_physical()
-        if codes.null_count():
-            codes = codes.cast(pl.Int64).fill_null(-1)
-        names = value.dtype.categories
-        names = names if isinstance(names, pl.Series) else names.to_series()
-        return Encoded(_view(codes.to_numpy()), from_objects(names.to_list(), name)), None
+        return polars_strings(value, name), None
+    if kind in (pl.Categorical, pl.Enum):
+        return polars_categorical(value, name), None
     if kind == pl.List:
         return _from_sequence(value.to_list(), name)
     if kind == pl.Decimal:
