@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pytest
 import sklearn.metrics as sk
-from hypothesis import assume, given, strategies as st
+from hypothesis import assume, example, given, strategies as st
 from numpy.testing import assert_allclose
 from pytest import approx
 
@@ -101,6 +101,8 @@ def test_agreement(case, weights):
 
 
 @given(rows(st.integers(0, 1), SCORES), st.booleans(), st.sampled_from([None, 0.3, 0.5]))
+@example(([0, 1], [-1.5, -1.5], [0, 0.25]), False, None)
+@example(([0, 1, 1, 0], [1.0, 2.0, 3.0, 4.0], [1, 0, 0, 1]), True, None)
 def test_curves(case, drop, max_fpr):
     y, s, weight = case
     for name in ("roc_curve", "precision_recall_curve", "det_curve"):

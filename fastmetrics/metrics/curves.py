@@ -191,18 +191,19 @@ def det_curve(
     if len(batch.true_labels.pair() or ()) != 2:
         raise ValueError("The DET curve needs exactly two classes in y_true.")
     negatives, positives = table.false_positives[0], table.true_positives[0]
-    with np.errstate(all="ignore"):
-        last = (0 / negatives, positives / positives, np.inf)
-    fpr, fnr, thresholds = _fill(
-        table, None, 3, lambda scores, fp, tp: (fp / negatives, (positives - tp) / positives, scores), last
+    alarms, misses, thresholds = _fill(
+        table, None, 3, lambda scores, fp, tp: (fp, positives - tp, scores), (0, positives, np.inf)
     )
-    kept = _changes_of_recall(table._replace(true_positives=fnr)) if drop_intermediate else None
+    kept = _changes_of_recall(table._replace(true_positives=misses)) if drop_intermediate else None
     if kept is not None:
-        fpr, fnr, thresholds = fpr[kept], fnr[kept], thresholds[kept]
+        alarms, misses, thresholds = alarms[kept], misses[kept], thresholds[kept]
     # From the highest threshold that misses nothing to the lowest that raises no false alarm.
-    start = max(int(fnr.searchsorted(fnr[0], "right")) - 1, 0)
-    stop = len(fpr) - int(np.count_nonzero(fpr == fpr[-1])) + 1
-    return fpr[start:stop], fnr[start:stop], thresholds[start:stop]
+    start = max(int(misses.searchsorted(misses[0], "right")) - 1, 0)
+    stop = len(alarms) - int(np.count_nonzero(alarms == 0)) + 1
+    with np.errstate(all="ignore"):
+        for counts, total in ((alarms, negatives), (misses, positives)):
+            counts[start:stop] /= total
+    return alarms[start:stop], misses[start:stop], thresholds[start:stop]
 
 
 def _also_by_position(function: Function) -> Function:
