@@ -3,8 +3,10 @@
 import pickle
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn.metrics as sk
 from numpy.testing import assert_allclose, assert_array_equal
@@ -299,3 +301,23 @@ def test_a_batch_held_apart_is_refused_at_once(name, good, bad, message, deferri
     with pytest.raises(ValueError, match=message):
         stream.update(**{"y_true": ["b"], "by": [["x"], [0]], **bad})
     assert stream.result().n_rows == 73
+
+
+@pytest.mark.parametrize("several", [False, True])
+@pytest.mark.parametrize(
+    ("keys", "other"),
+    [
+        (np.arange(9).astype("M8[D]"), [20250101]),
+        (np.arange(9).astype("m8[D]"), np.array([1], "m8[M]")),
+        (pd.period_range("2020", periods=9, freq="h"), pd.period_range("2020", periods=1, freq="D")),
+        ([datetime(2020, 1, day) for day in range(1, 10)], [datetime(2020, 1, 1, tzinfo=UTC)]),
+    ],
+)
+def test_keys_with_no_common_order_are_refused_at_once(keys, other, several, deferring):
+    def by(column, first):
+        return {"a": [first] * len(column), "b": column} if several else column
+
+    stream = fm.Evaluator("mean").update(np.ones(9), by=by(keys, 0))
+    with pytest.raises(ValueError, match="keys of by mix"):
+        stream.update([1], by=by(other, 1))
+    assert stream.result().n_rows == 9

@@ -220,8 +220,10 @@ def test_column_names_stay_text_in_queries(tmp_path):
 
 @given(st.lists(st.text("0123456789.,e-+ x_−", max_size=6), min_size=1, max_size=3))
 def test_text_becomes_the_number_that_python_reads_or_is_refused(cells):
+    typing = TextColumns({"p": "number"})
+    typing.assumes_tidy = False
     try:
-        found = TextColumns({"p": "number"}).typed("p", pa.array(cells), 0).to_pylist()
+        found = typing.typed("p", pa.array(cells), 0).to_pylist()
     except ValueError as error:
         assert "column 'p' has" in str(error)
     else:
@@ -315,3 +317,16 @@ def test_untidy_json_lines_and_coded_parquet_labels(tmp_path):
         options = {"y_pred": "guess", "nan_policy": "omit", "memory_limit": limit}
         result = fm.evaluate("confusion_matrix", "y", data=tmp_path / "a.parquet", **options)
         assert result["confusion_matrix"].tolist() == [[3000, 0, 0], [3000, 0, 3000], [0, 0, 0]]
+
+
+@pytest.mark.parametrize("cell", ["2024_01", "1_0.5", "+-1"])
+def test_only_plain_numbers_are_read(cell, tmp_path):
+    for text, name in ((f"y,p\n1,2.5\n1,{cell}\n", "a.csv"), (f'{{"y": 1, "p": "{cell}"}}\n', "a.jsonl")):
+        with pytest.raises(ValueError, match="not a plain number"):
+            fm.evaluate("mean_squared_error", "y", y_pred="p", data=written(tmp_path, text, name))
+
+
+@pytest.mark.parametrize("name", ["accuracy", "mean_squared_error"])
+def test_a_repeated_header_is_found_in_columns_named_by_numbers(name, tmp_path):
+    with pytest.raises(ValueError, match="repeats the header"):
+        fm.evaluate(name, "0", y_pred="1", data=written(tmp_path, "id,0,1\na,0,0\nid,0,1\nc,1,1\n"))

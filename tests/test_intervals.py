@@ -210,14 +210,10 @@ def test_intervals_cover_where_percentiles_do_not(case):
     assert calibration.coverage(case, 100, n_resamples=64) >= 0.88
 
 
-@pytest.mark.parametrize("extra", ["sample_weight", "cluster"])
-def test_a_perfect_score_with_weights_or_clusters_is_as_unsure_as_its_effective_rows(extra):
+@pytest.mark.parametrize("weight", [7, 1e100, 1e-100, None])
+def test_a_perfect_score_with_weights_or_clusters_is_as_unsure_as_its_effective_rows(weight):
     y = np.arange(40) // 2 % 2
-    given = (
-        {"sample_weight": np.arange(40) % 2 * 7.0}
-        if extra == "sample_weight"
-        else {"cluster": np.arange(40) // 2}
-    )
+    given = {"sample_weight": np.arange(40) % 2 * weight} if weight else {"cluster": np.arange(40) // 2}
     names = ["accuracy", "recall", "f1", "roc_auc"]
     found = fm.evaluate(names, y, y_pred=y, y_score=y, ci=0.95, **given)
     expected = fm.evaluate(names, y[::2], y_pred=y[::2], y_score=y[::2], ci=0.95)
@@ -231,3 +227,9 @@ def test_large_independent_clusters_are_not_taken_for_sparse():
     score = 4 * y + rng.normal(size=len(y))
     result = fm.evaluate(["roc_auc", "accuracy"], y, y_score=score, y_pred=score > 2, cluster=user, ci=0.95)
     assert set(result.ci_method.values()) == {"bootstrap"}
+
+
+@pytest.mark.parametrize("weight", [1e170, 1e-170])
+def test_the_scale_of_the_weights_does_not_change_a_sparse_interval(weight):
+    found = fm.evaluate("accuracy", [0, 1] * 20, y_pred=[0, 1] * 20, sample_weight=[weight] * 40, ci=0.95)
+    assert_allclose(found.ci["accuracy"], stats.binomtest(40, 40).proportion_ci(0.95, "wilson"))

@@ -16,8 +16,6 @@ _FEW_NAMES = 64
 def _family_of(value: Any) -> str:
     if isinstance(value, str | bytes):
         return "strings" if isinstance(value, str) else "bytes"
-    if isinstance(value, tuple):
-        return f"tuples of ({', '.join(map(_family_of, value))})"
     return "numbers" if hasattr(value, "__float__") else type(value).__name__
 
 
@@ -58,9 +56,24 @@ def from_texts(texts: Texts, name: str) -> Array:
     return from_objects(texts.tolist(), name)
 
 
+def _can_be_ordered(a: Any, b: Any) -> bool:
+    if isinstance(a, tuple) and isinstance(b, tuple):
+        return all(map(_can_be_ordered, a, b))
+    try:
+        sorted([a] if a is b else [a, b])
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
 def require_one_family(a: Array, b: Array, what: str) -> None:
-    if (a.dtype != b.dtype or a.dtype.kind == "O") and len(a) and len(b) and family(a) != family(b):
-        raise ValueError(f"{what} mix {family(a)} and {family(b)}, such as {a.item(0)!r} and {b.item(0)!r}.")
+    """Refuse names that could not be sorted together."""
+    if (a.dtype == b.dtype and a.dtype.kind != "O") or not (len(a) and len(b)):
+        return
+    alike = family(a) == family(b)
+    if not alike or not _can_be_ordered(a.flat[0], b.flat[0]):
+        kinds = "values that have no common order" if alike else f"{family(a)} and {family(b)}"
+        raise ValueError(f"{what} mix {kinds}, such as {a.item(0)!r} and {b.item(0)!r}.")
 
 
 def comparable(a: Array, b: Array, what: str) -> tuple[Array, Array]:

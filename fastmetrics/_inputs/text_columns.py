@@ -31,8 +31,8 @@ class TextColumns:
     """Types each batch alike. A column that turns out otherwise than assumed asks for a new start.
 
     Attributes:
-        assumes_tidy: whether the reader may parse numbers itself, and need not look for blank rows or a
-            second header. That is twice as quick, and ends at the first cell that it does not fit.
+        assumes_tidy: whether the reader need not look for blank rows or a second header, which takes
+            every column. That ends at the first cell that could be from one.
     """
 
     class RetypedError(Exception):
@@ -146,7 +146,8 @@ class TextColumns:
             try:
                 numbers = column.cast("float64")
             except self.arrow.ArrowInvalid:
-                pass
+                if first_row is not None:
+                    self.stop_assuming()
             else:
                 if name not in self._marks and compute.any(compute.match_substring(column, ".")).as_py():
                     self._marks[name] = "."

@@ -3,6 +3,7 @@
 import contextlib
 import glob
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -63,7 +64,7 @@ class _TextFile:
             for batch in self.database.sql(query).to_arrow_reader(n_rows):
                 yield batch.rename_columns(names)
         except Exception as error:
-            if "Conversion Error" in str(error) or "transform error" in str(error):
+            if "transform error" in str(error):
                 typing.stop_assuming()
             raise
 
@@ -83,7 +84,8 @@ class JsonLines(_TextFile):
         types, selected = {}, []
         for name, role in roles.items():
             column, is_list = _quoted(name), self._types[name].endswith("[]")
-            single = "DOUBLE" if role == "number" and typing.assumes_tidy else "VARCHAR"
+            of_numbers = role == "number" and self._types[name] in ("DOUBLE", "BIGINT", "UBIGINT")
+            single = "DOUBLE" if of_numbers and typing.assumes_tidy else "VARCHAR"
             types[name] = "JSON" if role == "text" else "DOUBLE[]" if is_list else single
             as_list = f"if(json_type({column}) = 'ARRAY', {column}::VARCHAR[], [{column} ->> '$'])"
             selected.append(as_list if role == "text" else column)
@@ -104,8 +106,9 @@ class Csv(_TextFile):
             header = self.database.execute(f"FROM {self._source(header=False)} LIMIT 1").fetchall()[0]
             self.names = [(name or own).strip() for name, own in zip(header, self.names, strict=True)]
 
-    def _source(self, numbers: tuple[str, ...] = (), *, header: bool = True) -> str:
-        types = _struct({name: "DOUBLE" if name in numbers else "VARCHAR" for name in self._own_names})
+    def _source(self, *, header: bool = True) -> str:
+        # DuckDB's own numbers would include `2024_01` and `+-1`.
+        types = _struct(dict.fromkeys(self._own_names, "VARCHAR"))
         options = f"hive_partitioning = false, auto_detect = false, header = {header}, columns = {types}"
         return f"read_csv({self.path}, {options}, {self._layout}, {_DIALECT})"
 
@@ -122,13 +125,12 @@ class Csv(_TextFile):
         return f" AND if({same}, error('a row repeats the header; remove it, or rename a column.'), true)"
 
     def batches(self, roles: Mapping[str, Role], n_rows: int, typing: TextColumns) -> Iterator[Any]:
-        own = {self._own_names[self.names.index(name)]: role for name, role in roles.items()}
-        select = f"SELECT {', '.join(map(_quoted, own))} FROM "
-        if typing.assumes_tidy:
-            source = self._source(tuple(name for name, role in own.items() if role == "number"))
-        else:
+        own = [self._own_names[self.names.index(name)] for name in roles]
+        select, source = f"SELECT {', '.join(map(_quoted, own))} FROM ", self._source()
+        # A second header would pass for data in columns whose names are numbers.
+        if not typing.assumes_tidy or all(re.fullmatch(r"[\d.eE+-]+", name) for name in roles):
             filled = " OR ".join(
                 f"trim({_quoted(name)}) <> ''" for name in dict.fromkeys([*own, *self._own_names])
             )
-            source = f"{self._source()} WHERE ({filled}){self._unless_header()}"
+            source += f" WHERE ({filled}){self._unless_header()}"
         return self._read(select + source, list(roles), n_rows, typing)

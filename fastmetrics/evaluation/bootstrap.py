@@ -62,15 +62,16 @@ class Resampling:
 
     def effective(self, totals_of: Callable[[Batch], Array]) -> Array:
         """Kish's number of equal, independent rows that are worth as much as some weighted total by part."""
-        batch = self.batch
+        batch, weight = self.batch, self.batch.weight
+        if weight is not None:
+            # The scale does not matter, and squares could overflow.
+            weight = frozen(weight / np.abs(weight, dtype=float).max())
+            batch = batch.replace(weight=weight)
         totals = proved(totals_of, batch).astype(float)
         if self.clusters is None:
-            squared = (
-                batch
-                if batch.weight is None
-                else batch.replace(weight=frozen(batch.weight.astype(float) ** 2))
+            return totals**2 / proved(
+                totals_of, batch if weight is None else batch.replace(weight=frozen(weight**2))
             )
-            return totals**2 / proved(totals_of, squared)
         atoms = Atoms.of(batch.parts, self.clusters[1], len(self.clusters[0]))
         squares = np.zeros(totals.shape)
         np.add.at(squares, atoms.parts, proved(totals_of, atoms.split(batch)).astype(float) ** 2)
