@@ -225,11 +225,13 @@ def test_a_lazy_frame_is_refused_in_our_words():
         fm.evaluate("accuracy", "y", y_pred="y", data=pl.LazyFrame({"y": [1]}))
 
 
+@pytest.mark.parametrize("many", [1 << 12, 1 << 16, 1 << 18])
 @pytest.mark.parametrize("collide", [False, True])
 @pytest.mark.parametrize(
     "container", ["list", "numpy", "pandas", "polars", "arrow chunks", "arrow dictionary"]
 )
-def test_many_distinct_strings(container, collide, monkeypatch):
+def test_many_distinct_strings(container, collide, many, monkeypatch):
+    monkeypatch.setattr("fastmetrics._ordering.texts._MANY_STRINGS", many)
     if collide:
         hashes = Texts.hashes
         monkeypatch.setattr(Texts, "hashes", lambda texts, seed: frozen(hashes(texts, seed) >> 50))
@@ -268,3 +270,23 @@ def test_polars_strings_of_all_lengths_in_several_chunks(shared):
     result = fm.evaluate("mean", codes[3:], by=pl.concat(halves, rechunk=False)[3:])
     assert_array_equal(result.groups, np.sort(names))
     assert_array_equal(result["mean"], np.argsort(names))
+
+
+@pytest.mark.kernels
+def test_more_distinct_strings_than_the_cache_holds():
+    codes = np.random.default_rng(0).integers(0, 200_000, 600_000)
+    result = fm.evaluate("mean", codes, by=pl.Series(codes).cast(str).str.zfill(20))
+    assert_array_equal(result["mean"], np.unique(codes))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i8"])
+@pytest.mark.parametrize("container", ["strided", "reversed"])
+def test_long_strided_targets(container, dtype):
+    true, pred = np.random.default_rng(0).integers(1, 99, (2, 9000))
+    given = [ANY[container](column.astype(dtype)) for column in (true, pred)]
+    for name in ("mean_squared_error", "mean_poisson_deviance", "max_error", "d2_absolute_error_score"):
+        expected = getattr(sk, name)(true, pred)
+        assert_allclose(getattr(fm, name)(*given), expected, rtol=1e-12)
+        assert_allclose(
+            fm.evaluate(name, given[0], y_pred=given[1], by=true * 0)[name], [expected], rtol=1e-12
+        )

@@ -2,7 +2,15 @@
 
 import numpy as np
 
-from fastmetrics._kernels.bits import choose, folded_product, load_word, prefetch, swap_bytes, trailing_zeros
+from fastmetrics._kernels.bits import (
+    UNCACHED,
+    choose,
+    folded_product,
+    load_word,
+    prefetch,
+    swap_bytes,
+    trailing_zeros,
+)
 from fastmetrics._kernels.casts import U, int64
 from fastmetrics._kernels.resampling import random_bits
 from fastmetrics._runtime.jit import inlined, kernel
@@ -67,6 +75,21 @@ def _head(data: Array, start: int, stop: int) -> tuple[int, int]:
     ]
 
 
+@inlined
+def _rest(length: int) -> int:
+    """Where to go on after the first 16 bytes of a longer span: there, or early enough for a whole word."""
+    return 16 if length > 24 else length - 8
+
+
+@inlined
+def _head_and_hash(data: Array, start: int, stop: int, seed: int) -> tuple[int, int, int]:
+    first, second = _head(data, start, stop)
+    state = mixed(mixed(seed, first) + U(stop - start), second)
+    if stop - start > 16:
+        state = span_hash(data, start + _rest(stop - start), stop, state)
+    return first, second, state
+
+
 @kernel
 def number_spans(
     data: Array,
@@ -88,12 +111,13 @@ def number_spans(
     for row in range(len(codes)):
         start, stop = (16 * row, 16 * row + 16) if starts is None else (starts[row], stops[row])
         prefetch(data, start + 1024)
-        first, second = _head(data, start, stop)
-        length = U(stop - start)
-        state = mixed(mixed(seed, first) + length, second)
-        rest = 16 if length > U(24) else stop - start - 8
-        if length > U(16):
-            state = span_hash(data, start + rest, stop, state)
+        if starts is not None and count > UNCACHED and row + 16 < len(codes):
+            # First the slot of a row further on, and then what the slot of a nearer one points to.
+            prefetch(table, int64(_head_and_hash(data, starts[row + 16], stops[row + 16], seed)[2] & mask))
+            nearer = _head_and_hash(data, starts[row + 8], stops[row + 8], seed)[2]
+            prefetch(heads, 3 * int64(table[nearer & mask]) - 2)
+        first, second, state = _head_and_hash(data, start, stop, seed)
+        length, rest = U(stop - start), _rest(stop - start)
         slot = state & mask
         entry = int64(table[slot])
         while entry:

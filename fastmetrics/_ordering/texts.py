@@ -30,7 +30,7 @@ def _first_rows(
     data: Array, starts: Array | None, stops: Array | None, codes: Array, room: int
 ) -> Array | None:
     """Number some spans into `codes`. Gives the first row with each number, unless those outgrow `room`."""
-    table, examples = np.zeros(2 << room.bit_length(), np.int32), np.empty(room, np.int64)
+    table, examples = np.zeros(2 << (room - 1).bit_length(), np.int32), np.empty(room, np.int64)
     count = number_spans(
         data, starts, stops, HASH_SEED, table, codes, np.empty((room, 3), np.uint64), examples
     )
@@ -190,19 +190,21 @@ def factorize_blocks(
     """
     if n_rows <= _FEW_STRINGS:
         return texts_of(slice(0, n_rows)).numbered()
-    codes, pieces = np.empty(n_rows, np.int32), blocks(n_rows, row_cost=2)
+    codes, pieces, room = np.empty(n_rows, np.int32), blocks(n_rows, row_cost=2), _FEW_STRINGS
+
+    def numbered(texts: Texts, rows: slice) -> Array | None:
+        return _first_rows(texts.data, texts.starts, texts.stops, codes[rows], min(room, len(texts)))
+
+    start = slice(0, 4 * _FEW_STRINGS)
+    if n_rows > _MANY_STRINGS and numbered(texts_of(start), start) is None:
+        # Many strings repeat only within long blocks.
+        pieces, room, views_of = blocks(n_rows, table_size=_MANY_STRINGS), 8 * _MANY_STRINGS, None
 
     def distinct_in(rows: slice) -> Texts:
         views = None if views_of is None else views_of(rows)
-        if (
-            views is not None
-            and (first := _first_rows(views, None, None, codes[rows], _FEW_STRINGS)) is not None
-        ):
+        if views is not None and (first := _first_rows(views, None, None, codes[rows], room)) is not None:
             return texts_of(first + rows.start).packed()
-        texts = texts_of(rows)
-        if (
-            first := _first_rows(texts.data, texts.starts, texts.stops, codes[rows], _FEW_STRINGS)
-        ) is not None:
+        if (first := numbered(texts := texts_of(rows), rows)) is not None:
             return texts[first].packed()
         codes[rows] = np.arange(len(texts))
         return texts.trimmed()

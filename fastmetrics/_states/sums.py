@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fastmetrics._inputs.batch import Batch
-from fastmetrics._inputs.numbers import as_floats
+from fastmetrics._inputs.numbers import CONVERT_BELOW, FLOAT32, FLOAT64, INT64, as_dtype, as_floats
 from fastmetrics._kernels.sums import accumulate, all_finite, raise_maxima, term_kernels
 from fastmetrics._runtime.problems import check_table_size, undefined
 from fastmetrics._runtime.threads import over_blocks
@@ -158,11 +158,21 @@ class Term:
     def __init__(self, function: Callable[[float, float, float], float]) -> None:
         self.total, self.store = term_kernels(function)
         self.domain = function.__doc__
+        # A term that calls a logarithm or the like is slow unless it vectorises, which strides prevent.
+        called = map(function.__globals__.get, function.__code__.co_names)
+        self._takes_strides = not any(hasattr(callee, "py_func") for callee in called)
+
+    def operand(self, values: Array) -> Blockwise:
+        """The values as its loops read them. For many rows, compiling for their layout beats copying them."""
+        if values.size < CONVERT_BELOW or values.dtype not in (FLOAT32, FLOAT64, INT64):
+            return as_floats(values)
+        in_place = self._takes_strides and isinstance(values, np.ndarray) and values.ndim == 1
+        return values if in_place and values.flags.aligned else as_dtype(values, values.dtype)
 
     def apply(self, true: Array, pred: Array, parameter: float = 0.0) -> Array:
         """The term for each element of two blocks, as (rows, columns)."""
         out = np.empty((len(true), true.size // max(len(true), 1)))
-        self.store(true.reshape(-1), pred.reshape(-1), parameter, out.reshape(-1))
+        self.store(frozen(true.ravel()), frozen(pred.ravel()), parameter, out.reshape(-1))
         return out
 
 
@@ -176,7 +186,8 @@ class TermSum(RowSummary):
     def operands(self, batch: Batch) -> tuple[Blockwise, Blockwise, float, int]:
         """The term's three arguments, and how many columns the first two have."""
         true, pred = batch.targets
-        return as_floats(true), as_floats(pred), self.parameter, true.shape[1] if true.ndim == 2 else 1
+        width = true.shape[1] if true.ndim == 2 else 1
+        return self.term.operand(true), self.term.operand(pred), self.parameter, width
 
     def describe(self, batch: Batch, row: int) -> str:
         true, pred = batch.targets
