@@ -35,6 +35,10 @@ def _start_pool() -> None:
     _pool = ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="fastmetrics")
 
 
+# Until glibc has seen so large an array freed, it hands each block's temporaries back to the system,
+# and mapping them again can take longer than the work. The pages of this one are never touched.
+np.empty(2 * _HUGE_PAGE, np.uint8)
+
 _start_pool()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_start_pool)
