@@ -13,6 +13,7 @@ from fastmetrics._inputs.labels import Codes, Labels
 from fastmetrics._inputs.numbers import FLOAT64, as_dtype, flat, numeric, refuse_non_finite
 from fastmetrics._inputs.sentences import each_reference
 from fastmetrics._inputs.strings import Encoded, encode_texts
+from fastmetrics._ordering.grouping import ascending
 from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.problems import invalid_parameter
 from fastmetrics._runtime.types import Array, ArrayLike, Blockwise, frozen, lazy
@@ -241,7 +242,7 @@ class Batch:
         classes = present
         if self.labels is not None:
             classes = label_list(self.labels)
-            if not naming.ascending(classes):
+            if not ascending(classes):
                 raise ValueError(
                     f"labels must be distinct and sorted, like the columns of {self.names.score}."
                 )

@@ -21,7 +21,7 @@ from fastmetrics._inputs.numbers import (
 )
 from fastmetrics._inputs.strings import Encoded
 from fastmetrics._kernels.labels import encode, extent, flag_equal, tally, whole_numbers
-from fastmetrics._ordering.grouping import factorize
+from fastmetrics._ordering.grouping import ascending, factorize
 from fastmetrics._ordering.ranges import sample_rows
 from fastmetrics._runtime.threads import materialise, over_blocks
 from fastmetrics._runtime.types import Array, Blockwise, Mapped, frozen
@@ -222,7 +222,7 @@ class Labels:
                 np.logical_or, over_blocks(count, len(raw), table_size=width)
             ).nonzero()[0]
         labels = self.label_of(present + self.low)
-        if present[-1] - present[0] + 1 == len(present) and (self.names is None or naming.ascending(labels)):
+        if present[-1] - present[0] + 1 == len(present) and (self.names is None or ascending(labels)):
             return labels, Codes(self.values, self.low + int(present[0]), len(present), None, len(present))
         lookup = np.zeros(width, np.int32)
         labels, lookup[present] = naming.in_order(labels)

@@ -96,10 +96,6 @@ def same(a: Array, b: Array) -> bool:
     return a is b or not np.count_nonzero(a != b)
 
 
-def ascending(names: Array) -> bool:
-    return not np.count_nonzero(names[1:] <= names[:-1])
-
-
 def in_order(names: Array) -> tuple[Array, Array]:
     """The names sorted, and where each went."""
     order, places = (

@@ -51,13 +51,13 @@ def _runs(keys: Blockwise) -> tuple[Array, Array]:
     return found, offsets
 
 
-def _ascending(keys: Array) -> bool:
+def ascending(keys: Array) -> bool:
     later = keys[1:]
     return not any(over_blocks(lambda rows: np.count_nonzero(later[rows] <= keys[rows]), len(later)))
 
 
 def _all_distinct(keys: Array) -> bool:
-    return _ascending(keys) or len(_sorted_groups(frozen(keys), []).keys) == len(keys)
+    return ascending(keys) or len(_sorted_groups(frozen(keys), []).keys) == len(keys)
 
 
 def _sorted_groups(
@@ -94,7 +94,7 @@ def group_rows(keys: Blockwise, columns: Sequence[Blockwise], *, sort: bool = Tr
 
     Rows that are grouped already are not copied. Without `sort`, groups may come in any order.
     """
-    usable = _ascending if sort else _all_distinct
+    usable = ascending if sort else _all_distinct
     if len(keys) <= _SMALL or usable(_runs(keys[:_SMALL])[0]):
         found, offsets = _runs(keys)
         if usable(found):
