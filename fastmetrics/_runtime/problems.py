@@ -71,7 +71,7 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 
 
 class _Gathering:
-    """A class, because a generator would take three times as long to enter and leave."""
+    """A class, because a generator is slower to enter and leave."""
 
     def __init__(self, variable: contextvars.ContextVar[Any]) -> None:
         self.variable = variable

@@ -36,7 +36,7 @@ def _with_warnings(call: Call, *arguments: Any) -> tuple[Any, list[Any]]:
 
 
 class Graph:
-    """Plain tasks, which take a tenth as long to make as `dask.delayed` ones."""
+    """Plain tasks, which are cheaper to make than `dask.delayed` ones."""
 
     def __init__(self) -> None:
         self._token, self._tasks, self._sources = uuid.uuid4().hex, dict[Any, Any](), list[Any]()
