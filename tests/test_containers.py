@@ -14,9 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastmetrics as fm
 from fastmetrics._inputs.containers import read
-from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.chunks import Chunks
-from fastmetrics._runtime.types import frozen
 from tests.cases import ALL_CASES, columns, spec
 
 
@@ -225,19 +223,15 @@ def test_a_lazy_frame_is_refused_in_our_words():
         fm.evaluate("accuracy", "y", y_pred="y", data=pl.LazyFrame({"y": [1]}))
 
 
-@pytest.mark.parametrize("many", [1 << 12, 1 << 16, 1 << 18])
-@pytest.mark.parametrize("collide", [False, True])
+@pytest.mark.parametrize("many", [50, 3000, 30_000])
+@pytest.mark.parametrize("widest", [1, 19])
 @pytest.mark.parametrize(
     "container", ["list", "numpy", "pandas", "polars", "arrow chunks", "arrow dictionary"]
 )
-def test_many_distinct_strings(container, collide, many, monkeypatch):
-    monkeypatch.setattr("fastmetrics._ordering.texts._MANY_STRINGS", many)
-    if collide:
-        hashes = Texts.hashes
-        monkeypatch.setattr(Texts, "hashes", lambda texts, seed: frozen(hashes(texts, seed) >> 50))
+def test_many_distinct_strings(container, widest, many):
     rng = np.random.default_rng(0)
-    names = np.array([f"{'é' * (i % 3)}user {'x' * (i % 19)}{i}" for i in range(30_000)])
-    codes, value = np.append(rng.integers(0, 30_000, 140_000), np.zeros(70_000, int)), rng.random(210_000)
+    names = np.array([f"{'é' * (i % 3)}u {'x' * (i % widest)}{i}" for i in range(many)])
+    codes, value = np.append(rng.integers(0, many, 230_000), np.zeros(70_000, int)), rng.random(300_000)
     result = fm.evaluate("mean", value, by={"numpy": np.asarray, **ANY}[container](names[codes]))
     expected = pd.Series(value).groupby(names[codes]).mean()
     assert result.groups.tolist() == sorted(set(names[codes].tolist()))

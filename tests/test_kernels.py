@@ -11,8 +11,10 @@ from pytest import approx
 
 import fastmetrics as fm
 from fastmetrics._kernels import elementary
+from fastmetrics._ordering.dictionary import factorize_texts, numbered
 from fastmetrics._ordering.grouping import factorize, group_rows
 from fastmetrics._ordering.ranges import sort_each
+from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.jit import kernel
 from fastmetrics._runtime.types import frozen
 from tests import oracles
@@ -279,3 +281,24 @@ def test_ndcg_of_every_list_length(length, n_grades):
             fm.grouped_ndcg_score(
                 grades.ravel(), np.where(np.arange(50 * length) == row, np.nan, 0.5), query=query
             )
+
+
+@pytest.mark.parametrize("prefix", ["", "sixteen letters.", "x" * 33])
+def test_strings_whose_hashes_collide_stay_apart(prefix):
+    # Among so many, some twenty pairs share the 32 bits of hash that the table keeps.
+    strings = [f"{prefix}{i:06}" for i in np.random.default_rng(0).integers(0, 10**6, 600_000).tolist()]
+    distinct, codes = factorize_texts(Texts.of(strings))
+    names = distinct.tolist()
+    assert names == sorted(set(strings))
+    assert [names[code] for code in codes.tolist()] == strings
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_strings_of_every_length_are_numbered(seed):
+    rng = np.random.default_rng(seed)
+    lengths = [*rng.integers(0, 42, 3000), 70_000, 70_000, seed]
+    strings = ["".join(rng.choice(["\0", "a", "é"], length, p=[0.02, 0.96, 0.02])) for length in lengths]
+    distinct, codes = numbered(Texts.of(strings))
+    names = distinct.tolist()
+    assert names == list(dict.fromkeys(strings))
+    assert [names[code] for code in codes.tolist()] == strings

@@ -47,18 +47,25 @@ def texts_in(column: Any) -> Texts | None:
     return None if found is None else Texts(found[0], found[1][:-1], found[1][1:])
 
 
+def _as_views(column: Any) -> tuple[Array, bool]:
+    """Polars' own two words for each string, and whether those hold all the strings whole."""
+    array = column.rechunk().to_arrow(compat_level=sys.modules["polars"].CompatLevel.newest())
+    _, views, *others = array.buffers()
+    return frozen(np.frombuffer(views, np.uint64, 2 * len(array), 16 * array.offset)), not any(others)
+
+
 def polars_texts(column: Any) -> Texts:
     """The strings of a Polars column that holds some and no null."""
-    polars = sys.modules["polars"]
-    if "pyarrow" in sys.modules:
+    if "pyarrow" not in sys.modules:
+        joined = column.str.join("").cast(sys.modules["polars"].Binary).item()
+        return Texts.of_lengths(joined, column.str.len_bytes().to_numpy())
+    views, are_whole = _as_views(column)
+    if not are_whole:
         return cast(Texts, texts_in(column.to_arrow()))
-    joined = column.str.join("").cast(polars.Binary).item()
-    return Texts.of_lengths(joined, column.str.len_bytes().to_numpy())
+    starts = np.arange(4, views.nbytes, 16)
+    return Texts(views.view(np.uint8), starts, starts + views.view(np.int32)[::4])
 
 
 def polars_views(column: Any) -> Array | None:
-    """Polars' own 16 bytes for each string. Rows with equal views have equal strings."""
-    if "pyarrow" not in sys.modules:
-        return None
-    array = column.rechunk().to_arrow(compat_level=sys.modules["polars"].CompatLevel.newest())
-    return frozen(np.frombuffer(array.buffers()[1], np.uint8, 16 * len(array), 16 * array.offset))
+    """Rows with equal views have equal strings."""
+    return _as_views(column)[0] if "pyarrow" in sys.modules else None

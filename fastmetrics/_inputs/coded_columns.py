@@ -9,7 +9,8 @@ import numpy as np
 from fastmetrics._inputs.arrow_buffers import arrow_within, numbers_in, polars_texts, polars_views, texts_in
 from fastmetrics._inputs.names import from_objects, from_texts
 from fastmetrics._inputs.strings import Encoded, encode_objects, of_factors
-from fastmetrics._ordering.texts import Texts, factorize_blocks
+from fastmetrics._ordering.dictionary import factorize_blocks
+from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.threads import materialise
 from fastmetrics._runtime.types import Array, Mapped, frozen
 

@@ -256,6 +256,8 @@ def with_fractions(column: Column, name: str) -> Encoded:
 
 def key_codes(column: Column, name: str) -> tuple[Array, Blockwise]:
     """The sorted distinct keys of a grouping column, and each row's place among them."""
+    if isinstance(column, Encoded) and column.exact:
+        return column.names, column.codes
     try:
         keys, codes = Labels(column, name, exact=True).distinct()
     except ContinuousError:

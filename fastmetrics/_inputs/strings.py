@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._inputs.names import from_objects, from_texts
+from fastmetrics._ordering.dictionary import factorize_texts
 from fastmetrics._ordering.grouping import example_rows, factorize
 from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.threads import materialise, over_blocks
@@ -21,13 +22,14 @@ _FEW_ROWS = 2048
 class Encoded:
     """A column held as codes: row `i` is `names[codes[i]]`, and a code of -1 is a null.
 
-    The names are distinct, in any order, and need not all be used.
+    The names are distinct, in any order, and need not all be used. In an `exact` column they are sorted
+    and all used, and no row is null.
     """
 
     ndim = 1
 
-    def __init__(self, codes: Array, names: Array) -> None:
-        self.codes, self.names, self.shape = codes, names, codes.shape
+    def __init__(self, codes: Array, names: Array, *, exact: bool = False) -> None:
+        self.codes, self.names, self.shape, self.exact = codes, names, codes.shape, exact
 
     def __getitem__(self, rows: Any) -> "Encoded":
         return Encoded(frozen(self.codes[rows]), self.names)
@@ -64,13 +66,12 @@ def encode_object_array(values: Array, name: str) -> Encoded:
 
 
 def encode_texts(texts: Texts, name: str) -> Encoded:
-    return of_factors(*texts.factorize(), name)
+    return of_factors(*factorize_texts(texts), name)
 
 
 def of_factors(distinct: Texts, codes: Array, name: str, nulls: Array | None = None) -> Encoded:
-    return Encoded(
-        codes if nulls is None else frozen(np.where(nulls, np.int32(-1), codes)), from_texts(distinct, name)
-    )
+    codes = codes if nulls is None else frozen(np.where(nulls, np.int32(-1), codes))
+    return Encoded(codes, from_texts(distinct, name), exact=nulls is None)
 
 
 def encode_fixed_width(values: Array, name: str) -> Encoded:
@@ -90,6 +91,6 @@ def encode_fixed_width(values: Array, name: str) -> Encoded:
         narrow if data.itemsize > 1 and max(over_blocks(narrowed, len(data))) < 256 else data.view(np.uint8)
     )
     edges = np.arange(0, len(data) + 1, len(data) // len(values))
-    distinct, codes = Texts(data, edges[:-1], edges[1:]).factorize()
+    distinct, codes = factorize_texts(Texts(data, edges[:-1], edges[1:]))
     found = distinct.packed().data
     return Encoded(codes, (found.astype(np.uint32) if data is narrow else found.copy()).view(values.dtype))

@@ -11,6 +11,7 @@ from fastmetrics._inputs.batch import Batch
 from fastmetrics._inputs.sentences import as_texts, each_reference
 from fastmetrics._inputs.tokenizers import TOKENIZERS
 from fastmetrics._kernels import tokens as kernels
+from fastmetrics._ordering.dictionary import numbered
 from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.threads import over_blocks
 from fastmetrics._runtime.types import Array, frozen
@@ -161,5 +162,5 @@ class Corpus:
             narrow = characters.astype(np.min_scalar_type(len(self._alphabet) - 1))
             if (width := narrow.itemsize) == 4:
                 narrow &= kernels.CODE
-            words, ids = Texts(narrow.view(np.uint8), width * starts, width * stops).numbered()
+            words, ids = numbered(Texts(narrow.view(np.uint8), width * starts, width * stops))
         return Tokens(ids, offsets, owners - owners[0], words, self._alphabet, characters, starts, bounds)

@@ -16,6 +16,7 @@ from fastmetrics._inputs.names import from_objects
 from fastmetrics._inputs.numbers import FLOAT64, first_row, flat, numeric
 from fastmetrics._inputs.queries import Queries, integer_ids
 from fastmetrics._kernels.fields import line_end, plain_decimals, split_fields
+from fastmetrics._ordering.dictionary import factorize_texts
 from fastmetrics._ordering.grouping import order_by_part
 from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.problems import invalid_parameter, warn
@@ -177,8 +178,8 @@ def trec_queries(qrels: Any, run: Any) -> Queries:
     judged, listed = _table(qrels, _QRELS), _table(run, _RUN)
     if not len(judged.values):
         raise ValueError("qrels holds no judgements.")
-    judged_names, judged_queries = judged.queries.factorize()
-    listed_names, listed_queries = listed.queries.factorize()
+    judged_names, judged_queries = factorize_texts(judged.queries)
+    listed_names, listed_queries = factorize_texts(listed.queries)
     ids = sorted(judged_names.tolist())
     place_of = {name: place for place, name in enumerate(ids)}
     judged_places, listed_places = (

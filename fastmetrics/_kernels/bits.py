@@ -78,6 +78,17 @@ def load_word(_: Any, array: Any, start: Any) -> Lowering:
 
 
 @intrinsic
+def store_word(_: Any, array: Any, start: Any, word: Any) -> Lowering:
+    """The reverse of `load_word`."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        target = _lanes(context, builder, array, args[0], args[1], 8)
+        builder.store(builder.bitcast(args[2], ir.VectorType(ir.IntType(8), 8)), target, align=1)
+
+    return types.none(array, types.int64, types.uint64), lower
+
+
+@intrinsic
 def folded_product(_: Any, a: Any, b: Any) -> Lowering:
     """The high half of the 128-bit product XOR its low half, which mixes every bit into every other."""
 

@@ -1,40 +1,18 @@
 """Strings as spans of one byte buffer, so that kernels can compare, number and sort them."""
 
 import os
-from collections.abc import Callable, Sequence
-from typing import Any, Self, cast
+from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 
-from fastmetrics._kernels.labels import encode
-from fastmetrics._kernels.spans import (
-    all_equal,
-    find_byte,
-    gather_spans,
-    hash_spans,
-    number_spans,
-    shared_prefix,
-    sort_keys,
-)
-from fastmetrics._ordering import grouping
+from fastmetrics._kernels.spans import find_byte, gather_spans, hash_spans, shared_prefix, sort_keys
 from fastmetrics._ordering.ranges import sort_each
-from fastmetrics._runtime.threads import blocks, concatenate, over_blocks, run_all, segment_blocks
+from fastmetrics._runtime.threads import concatenate, over_blocks, run_all, segment_blocks
 from fastmetrics._runtime.types import Array, frozen
 
 # Unknown to whoever wrote the text, so that no input can be made to collide. Results do not depend on it.
 HASH_SEED = int.from_bytes(os.urandom(7))
-_FEW_STRINGS, _MANY_STRINGS = 1 << 14, 1 << 18
-
-
-def _first_rows(
-    data: Array, starts: Array | None, stops: Array | None, codes: Array, room: int
-) -> Array | None:
-    """Number some spans into `codes`. Gives the first row with each number, unless those outgrow `room`."""
-    table, examples = np.zeros(2 << (room - 1).bit_length(), np.int32), np.empty(room, np.int64)
-    count = number_spans(
-        data, starts, stops, HASH_SEED, table, codes, np.empty((room, 3), np.uint64), examples
-    )
-    return None if count < 0 else examples[:count]
 
 
 class Texts:
@@ -130,30 +108,6 @@ class Texts:
         )
         return frozen(out)
 
-    def numbered(self) -> tuple["Texts", Array]:
-        """The distinct strings as they first appear, and each row's place among them; on this thread."""
-        codes = np.empty(len(self), np.int32)
-        return self[cast(Array, _first_rows(self.data, self.starts, self.stops, codes, len(self)))], frozen(
-            codes
-        )
-
-    def _by_hash(self) -> tuple["Texts", Array]:
-        """Like `numbered` in another order, on all threads, for a table that would not fit the cache."""
-        hashes, codes = grouping.factorize(self.hashes(HASH_SEED))
-        distinct = self[grouping.example_rows(codes, len(hashes))].packed()
-        names = distinct.data, np.append(distinct.starts, len(distinct.data))
-        proofs = over_blocks(
-            lambda rows: all_equal(self.data, self.starts[rows], self.stops[rows], codes[rows], *names),
-            len(self),
-        )
-        if not all(proofs):
-            return self.numbered()
-        return distinct, codes
-
-    def factorize(self) -> tuple["Texts", Array]:
-        """The distinct strings in some order, and each row's place among them."""
-        return factorize_blocks(self.__getitem__, len(self))
-
     def ranks(self) -> tuple["Texts", Array]:
         """The distinct strings in the order of their bytes, and each row's place among them."""
         order, is_first = np.arange(len(self), dtype=np.uint32), np.zeros(len(self), bool)
@@ -179,46 +133,3 @@ class Texts:
         )
         run_all(lambda runs: sort_each(keys, rows, edges[runs.start : runs.stop + 1]), segment_blocks(edges))
         return keys
-
-
-def factorize_blocks(
-    texts_of: Callable[[Any], Texts], n_rows: int, views_of: Callable[[slice], Array | None] | None = None
-) -> tuple[Texts, Array]:
-    """`Texts.factorize` for a column that is converted some rows at a time.
-
-    `views_of` may give 16 bytes for each row that tell its string, so that few rows need converting.
-    """
-    if n_rows <= _FEW_STRINGS:
-        return texts_of(slice(0, n_rows)).numbered()
-    codes, pieces, room = np.empty(n_rows, np.int32), blocks(n_rows, row_cost=2), _FEW_STRINGS
-
-    def numbered(texts: Texts, rows: slice) -> Array | None:
-        return _first_rows(texts.data, texts.starts, texts.stops, codes[rows], min(room, len(texts)))
-
-    start = slice(0, 4 * _FEW_STRINGS)
-    if n_rows > _MANY_STRINGS and numbered(texts_of(start), start) is None:
-        # Many strings repeat only within long blocks.
-        pieces, room, views_of = blocks(n_rows, table_size=_MANY_STRINGS), 8 * _MANY_STRINGS, None
-
-    def distinct_in(rows: slice) -> Texts:
-        views = None if views_of is None else views_of(rows)
-        if views is not None and (first := _first_rows(views, None, None, codes[rows], room)) is not None:
-            return texts_of(first + rows.start).packed()
-        if (first := numbered(texts := texts_of(rows), rows)) is not None:
-            return texts[first].packed()
-        codes[rows] = np.arange(len(texts))
-        return texts.trimmed()
-
-    found = run_all(distinct_in, pieces)
-    candidates, edges = Texts.joined(found), np.cumsum([0, *map(len, found)])
-    distinct, places = candidates.numbered() if len(candidates) <= _MANY_STRINGS else candidates._by_hash()
-    # In order, so that whoever sorts the names need not go over the rows again.
-    distinct, ranks = distinct.ranks()
-    ranks = ranks.astype(np.int32)
-
-    def renumber(i: int) -> None:
-        lookup, block = ranks.take(places[edges[i] : edges[i + 1]]), codes[pieces[i]]
-        encode(frozen(block.view()), 0, len(lookup), lookup, block)
-
-    run_all(renumber, range(len(pieces)))
-    return distinct, frozen(codes)
