@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from fastmetrics._kernels.bits import UNCACHED, prefetch
-from fastmetrics._kernels.casts import U, float64
+from fastmetrics._kernels.casts import U, float64, int64
 from fastmetrics._runtime.jit import Compiled, inlined, kernel, summing_kernel
 from fastmetrics._runtime.types import Array
 
@@ -12,8 +12,8 @@ from fastmetrics._runtime.types import Array
 _STRETCH = 4096
 
 
-def term_kernels(function: Callable[[float, float, float], float]) -> tuple[Compiled, Compiled]:
-    """Loops over `function(true, predicted, parameter)`: one that sums it, one that stores it.
+def term_kernels(function: Callable[[float, float, float], float]) -> tuple[Compiled, Compiled, Compiled]:
+    """Loops over `function(true, predicted, parameter)`: they sum it, store it, and sum it by cell.
 
     The term is NaN wherever an input is not finite.
     """
@@ -41,11 +41,38 @@ def term_kernels(function: Callable[[float, float, float], float]) -> tuple[Comp
         for i in range(len(true)):
             out[i] = checked_term(true[i], pred[i], parameter)
 
+    def by_cell(
+        true: Array,
+        pred: Array,
+        parameter: float,
+        cells: Array,
+        weight: Array | None,
+        table: Array,
+        terms: Array,
+    ) -> None:
+        far = len(table) > UNCACHED
+        for start in range(0, len(true), len(terms)):
+            first, count = U(start), U(len(terms) if start + len(terms) < len(true) else len(true) - start)
+            for i in range(count):
+                terms[i, 0] = checked_term(true[first + i], pred[first + i], parameter)
+            for i in range(count):
+                row = first + i
+                if i & U(7) == 0:
+                    # The next terms' input arrives while these are added.
+                    prefetch(true, int64(row) + 2 * len(terms))
+                    prefetch(pred, int64(row) + 2 * len(terms))
+                    prefetch(cells, int64(row) + 2 * len(terms))
+                if far and row + U(32) < U(len(cells)):
+                    prefetch(table, cells[row + U(32)] * 3)
+                _add_row(terms, i, 1, 1.0 if weight is None else weight[row], table, U(cells[row]))
+                if weight is not None:
+                    table[U(cells[row]), 2] += 1
+
     # Machine code is linked and cached by name, so each term's loops need their own.
-    for loop in (checked, total, store):
+    for loop in (checked, total, store, by_cell):
         loop.__qualname__ = f"{function.__module__}.{function.__qualname__}.{loop.__name__}"
     checked_term = inlined(checked)
-    return summing_kernel(total), kernel(store)
+    return summing_kernel(total), kernel(store), kernel(by_cell)
 
 
 @inlined

@@ -77,6 +77,7 @@ class RowValues(NamedTuple):
         slots: each row's slot, from 0 to `n_slots - 1`.
         row_cost: the work per row, relative to one number.
         refuse: raises the error for a NaN row whose inputs are finite.
+        add: does what `accumulate` would with some rows' values, given its other arguments, but sooner.
     """
 
     compute: Callable[[slice], Array]
@@ -85,6 +86,7 @@ class RowValues(NamedTuple):
     slots: Blockwise | None = None
     n_slots: int = 1
     refuse: Callable[[int], None] | None = None
+    add: Callable[[slice, Array, Array | None, Array], None] | None = None
 
     @property
     def step(self) -> int:
@@ -123,7 +125,11 @@ def sum_rows(values: RowValues, batch: Batch) -> Sums:
         # A large table makes blocks long, so the values are computed in pieces.
         for start in range(rows.start, rows.stop, values.step):
             piece = slice(start, min(start + values.step, rows.stop))
-            accumulate(values.compute(piece), values.cells(batch, piece), batch.weight_block(piece), table)
+            cells, weight = values.cells(batch, piece), batch.weight_block(piece)
+            if values.add is not None and cells is not None:
+                values.add(piece, cells, weight, table)
+            else:
+                accumulate(values.compute(piece), cells, weight, table)
         return table
 
     table, *others = over_blocks(
@@ -156,7 +162,7 @@ class Term:
     """
 
     def __init__(self, function: Callable[[float, float, float], float]) -> None:
-        self.total, self.store = term_kernels(function)
+        self.total, self.store, self.by_cell = term_kernels(function)
         self.domain = function.__doc__
         # A term that calls a logarithm or the like is slow unless it vectorises, which strides prevent.
         called = map(function.__globals__.get, function.__code__.co_names)
@@ -200,11 +206,15 @@ class TermSum(RowSummary):
     def values(self, batch: Batch) -> RowValues:
         true, pred, parameter, width = self.operands(batch)
 
+        def add(rows: slice, *rest: Any) -> None:
+            self.term.by_cell(true[rows], pred[rows], parameter, *rest, np.empty((256, 1)))
+
         return RowValues(
             lambda rows: self.term.apply(true[rows], pred[rows], parameter),
             width,
             width,
             refuse=lambda row: self.refuse(batch, row),
+            add=add if width == 1 else None,
         )
 
     def summarise(self, batch: Batch) -> Sums:
