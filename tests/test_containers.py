@@ -284,3 +284,15 @@ def test_long_strided_targets(container, dtype):
         assert_allclose(
             fm.evaluate(name, given[0], y_pred=given[1], by=true * 0)[name], [expected], rtol=1e-12
         )
+
+
+def test_a_stream_merges_many_string_keys():
+    rng = np.random.default_rng(0)
+    keys = np.char.add("é", rng.integers(0, 10 ** rng.integers(3, 6, 40_000)).astype(str))
+    value, stream = rng.random(len(keys)), fm.Evaluator("mean")
+    for rows in (np.arange(20_000), np.flatnonzero(np.char.str_len(keys) < 6), np.arange(40_000)):
+        stream.update(value[rows], by=keys[rows].tolist())
+    rows = np.r_[:20_000, np.flatnonzero(np.char.str_len(keys) < 6), :40_000]
+    expected, result = pd.Series(value[rows]).groupby(keys[rows]).mean(), stream.result()
+    assert result.groups.tolist() == expected.index.tolist()
+    assert_allclose(result["mean"], expected)

@@ -28,7 +28,7 @@ COLUMNS = {"y_true": "y", "y_pred": "guess", "y_score": "p", "sample_weight": "w
 CLEAN = "y,p,id\n1,0.9,007\n0,0.25,007\n1,0.2,7\n0,0.1,7\n"
 WRITERS = {
     "parquet": lambda frame, path: frame.to_parquet(path, row_group_size=1000),
-    "arrow": lambda frame, path: frame.to_feather(path),
+    "arrow": lambda frame, path: frame.to_feather(path, chunksize=700),
     "csv": lambda frame, path: frame.to_csv(path, index=False),
     "tsv.gz": lambda frame, path: frame.to_csv(path, index=False, sep="\t"),
     "jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True, double_precision=15),
@@ -330,3 +330,40 @@ def test_only_plain_numbers_are_read(cell, tmp_path):
 def test_a_repeated_header_is_found_in_columns_named_by_numbers(name, tmp_path):
     with pytest.raises(ValueError, match="repeats the header"):
         fm.evaluate(name, "0", y_pred="1", data=written(tmp_path, "id,0,1\na,0,0\nid,0,1\nc,1,1\n"))
+
+
+def test_linked_folders_are_read_once_and_a_broken_link_is_refused(tmp_path):
+    logs, elsewhere = tmp_path / "logs", tmp_path / "elsewhere"
+    for folder, row in ((logs, "1,1"), (elsewhere, "1,0")):
+        folder.mkdir()
+        written(folder, f"y,p\n{row}\n")
+    for name, target in (("monday", elsewhere), ("latest", elsewhere), ("loop", logs)):
+        (logs / name).symlink_to(target)
+    result = fm.evaluate("accuracy", "y", y_pred="p", data=logs)
+    assert (result.n_rows, result["accuracy"]) == (2, 0.5)
+    (logs / "gone.csv").symlink_to(tmp_path / "nothing")
+    with pytest.raises(ValueError, match=r"gone\.csv.*No such file"):
+        fm.evaluate("accuracy", "y", y_pred="p", data=logs)
+
+
+def test_large_ids_stay_distinct_across_files_of_different_dtypes(tmp_path):
+    for name, ids in (("a", np.array([2**60, 2**60], np.int64)), ("b", np.array([2**60 + 1] * 2, np.uint64))):
+        pd.DataFrame({"y": [1, 0], "p": [0.9, 0.1], "q": ids}).to_parquet(tmp_path / f"{name}.parquet")
+    result = fm.evaluate("ndcg", "y", y_score="p", query="q", data=tmp_path)
+    assert result.queries.tolist() == [2**60, 2**60 + 1]
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "arrow"])
+def test_an_error_names_its_row_in_a_late_piece(suffix, tmp_path):
+    score = np.full(300_000, 0.5)
+    score[290_000] = np.inf
+    WRITERS[suffix](pd.DataFrame({"y": 1.0, "p": score}), tmp_path / f"rows.{suffix}")
+    with pytest.raises(ValueError, match=r"rows\..*infinity at data row 290001"):
+        fm.evaluate("mean_squared_error", "y", y_pred="p", data=tmp_path)
+
+
+@pytest.mark.parametrize("cell", ["2024_01", "+-1", "0x10"])
+def test_late_text_among_json_numbers_is_refused(cell, tmp_path):
+    path = written(tmp_path, '{"p": 0.5}\n' * 50_000 + f'{{"p": "{cell}"}}\n', "rows.jsonl")
+    with pytest.raises(ValueError, match="data row 50001, which is not a plain number"):
+        fm.evaluate("mean", "p", data=path)

@@ -82,6 +82,29 @@ def test_score_matrices_and_queries_past_the_budget(spills):
     assert spills
 
 
+@pytest.mark.parametrize("as_text", [False, True])
+@pytest.mark.parametrize("layout", ["grouped", "one long query", "a stray last row", "twice over"])
+def test_only_scattered_queries_go_to_disk(layout, as_text, spills):
+    given, n_queries = columns("queries", N), N // 10
+    query = RNG.permutation(n_queries)[np.sort(RNG.integers(0, n_queries, N))]
+    if layout == "one long query":
+        query[1000:-1000] = -1
+    elif layout == "a stray last row":
+        query[-1] = query[0]
+    elif layout == "twice over":
+        query[N // 2 :] = query[: N // 2]
+    given["query"], given["y_score"] = query.astype(str) if as_text else query, given["y_score"].copy()
+    given["y_score"][::97] = np.nan
+    expected, found = (
+        fm.evaluate(["ndcg@3", "gauc"], by=query % 2, nan_policy="omit", memory_limit=limit, **given)
+        for limit in (None, "2MB")
+    )
+    assert_allclose(list(found.values()), list(expected.values()), rtol=1e-12)
+    assert (found.n_rows, found.n_omitted) == (expected.n_rows, expected.n_omitted)
+    assert found.queries.tolist() == expected.queries.tolist()
+    assert bool(spills) == (layout != "grouped")
+
+
 @pytest.mark.parametrize("cluster", [None, np.arange(N) // 5])
 def test_intervals_past_the_budget_come_from_a_sample(cluster):
     names = ["roc_auc", "accuracy", "sum_squared_error"]

@@ -17,6 +17,8 @@ from fastmetrics._runtime.scratch import in_lots
 from fastmetrics._runtime.threads import get_num_threads, run_ahead
 
 Outcome = TypeVar("Outcome")
+# Gives an Arrow table.
+_Load = Callable[[], Any]
 
 _FORMATS = {
     "parquet": (".parquet", ".parq", ".pq"),
@@ -25,7 +27,8 @@ _FORMATS = {
     "json": (".jsonl", ".ndjson", ".json"),
 }
 _COMPRESSED = (".gz", ".zst")
-_LOT_ROWS, _MOST_AHEAD = 1 << 18, 16
+_LOT_ROWS, _FEW_ROWS, _MOST_AHEAD = 1 << 18, 1 << 14, 16
+_SMALL_FILE = 1 << 17
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -33,7 +36,6 @@ class Piece(NamedTuple):
     """Some rows of a file: Arrow columns by name."""
 
     path: Path
-    first_row: int
     n_rows: int
     columns: dict[str, Any]
 
@@ -49,24 +51,30 @@ def _format(path: Path) -> str | None:
     return next((name for name, suffixes in _FORMATS.items() if suffix in suffixes), None)
 
 
-def _in_folder(folder: Path) -> list[Path]:
-    """Leaves out what Spark and others mark as no data, with a leading dot or underscore."""
-    found = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.is_file() and not any(part[0] in "._" for part in path.relative_to(folder).parts)
-    ]
-    # A note beside the data is no data; but any other file could be, and is refused if unknown.
-    return [path for path in found if path.suffix.lower() not in (".md", ".crc")]
+def _in_folder(folder: Path, visited: set[str]) -> list[Path]:
+    """Follows links. Leaves out what Spark and others mark as no data, with a leading dot or underscore."""
+    if (real := os.path.realpath(folder)) in visited:
+        return []
+    visited.add(real)
+    found = []
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.name[0] in "._":
+            continue
+        if entry.is_dir():
+            found += _in_folder(folder / entry.name, visited)
+        # A note beside the data is no data; but any other file could be, and is refused if unknown.
+        elif not entry.name.lower().endswith((".md", ".crc")):
+            found.append(folder / entry.name)
+    return found
 
 
 def list_files(data: Any) -> list[Path]:
     """The files that paths, folders and globs name, each once."""
-    found: dict[Path, Path] = {}
+    found: dict[str, Path] = {}
     for name in data if isinstance(data, list | tuple) else [data]:
         name = os.path.expanduser(name)
         matches = map(Path, [name] if os.path.exists(name) else sorted(glob.glob(name, recursive=True)))
-        files = [file for path in matches for file in (_in_folder(path) if path.is_dir() else [path])]
+        files = [file for path in matches for file in (_in_folder(path, set()) if path.is_dir() else [path])]
         files = [file for file in files if file.name != "_SUCCESS"]
         if not files:
             raise FileNotFoundError(f"{name}: there is no such file, or no file in it.")
@@ -76,7 +84,7 @@ def list_files(data: Any) -> list[Path]:
                 raise ValueError(
                     f"{file}: the name must end in {endings}, or in those and {' or '.join(_COMPRESSED)}."
                 )
-            found.setdefault(file.resolve(), file)
+            found.setdefault(os.path.realpath(file), file)
     return list(found.values())
 
 
@@ -92,8 +100,8 @@ class _Parquet:
     def __init__(self, path: Path, stack: contextlib.ExitStack) -> None:
         self.path, self.stack = path, stack
         self.metadata: Any = None
-        file = self._open(stack)
-        self.metadata, self.schema = file.metadata, file.schema_arrow
+        self.file = self._open(stack)
+        self.metadata, self.schema = self.file.metadata, self.file.schema_arrow
         self.names = self.schema.names
 
     def _open(self, stack: contextlib.ExitStack, buffer_size: int = 0, coded: list[str] | None = None) -> Any:
@@ -120,17 +128,18 @@ class _Parquet:
             if c.path_in_schema in strings and c.total_uncompressed_size < 3 * c.num_values
         ]
 
-    def parts(self, roles: Mapping[str, Role], n_rows: int) -> list[tuple[int, Callable[[], Any]]] | None:
-        """The rows and the reader of each stretch of row groups, unless a group is too long."""
+    def parts(self, roles: Mapping[str, Role], n_rows: int) -> list[_Load] | None:
+        """A reader for each stretch of row groups, unless a group is too long."""
         sizes = [self.metadata.row_group(i).num_rows for i in range(self.metadata.num_row_groups)]
         if max(sizes, default=0) > n_rows:
             return None
-        coded = self._coded(roles)
+        names, coded = list(roles), self._coded(roles)
+        if sum(sizes) <= _FEW_ROWS and not coded:
+            # Opening the file again, on another thread, would take longer than reading it.
+            table = self.file.read_row_groups(range(len(sizes)), names, use_threads=False)
+            return [lambda: table]
         lots = in_lots(iter(range(len(sizes))), min(n_rows, _LOT_ROWS), sizes.__getitem__)
-        return [
-            (sum(sizes[lot[0] : lot[-1] + 1]), functools.partial(self._read_groups, lot, list(roles), coded))
-            for lot in lots
-        ]
+        return [functools.partial(self._read_groups, lot, names, coded) for lot in lots]
 
     def batches(self, roles: Mapping[str, Role], n_rows: int, _: TextColumns) -> Iterator[Any]:
         file = self._open(self.stack, 1 << 20, self._coded(roles))
@@ -141,19 +150,37 @@ class _Arrow:
     is_text = False
 
     def __init__(self, path: Path, stack: contextlib.ExitStack) -> None:
-        self.ipc = require("pyarrow.ipc", "pyarrow", "Reading files")
-        self.source = stack.enter_context(require("pyarrow", "pyarrow", "Reading files").OSFile(str(path)))
-        self.has_footer = self.source.read(6) == b"ARROW1"
-        self.names = self._open(None).schema.names
+        self.path, self.stack, self.arrow = path, stack, require("pyarrow", "pyarrow", "Reading files")
+        with open(path, "rb") as file:
+            self.has_footer = file.read(6) == b"ARROW1"
+        self.schema = self._open(stack, []).schema
+        self.names = self.schema.names
 
-    def _open(self, options: Any) -> Any:
-        self.source.seek(0)
-        return (self.ipc.open_file if self.has_footer else self.ipc.open_stream)(self.source, options=options)
+    def _open(self, stack: contextlib.ExitStack, fields: list[int], *, threads: bool = False) -> Any:
+        ipc, source = self.arrow.ipc, stack.enter_context(self.arrow.OSFile(str(self.path)))
+        options = ipc.IpcReadOptions(included_fields=fields, use_threads=threads)
+        return (ipc.open_file if self.has_footer else ipc.open_stream)(source, options=options)
+
+    def _read_batches(self, fields: list[int], batches: range) -> Any:
+        with contextlib.ExitStack() as stack:
+            return self.arrow.Table.from_batches(map(self._open(stack, fields).get_batch, batches))
+
+    def parts(self, roles: Mapping[str, Role], n_rows: int) -> list[_Load] | None:
+        """A reader for each stretch of batches, if they can be sought and the first is not too long."""
+        fields = [self.names.index(name) for name in roles]
+        reader = self._open(self.stack, fields[:1])
+        # Each reader of a file with dictionaries would load them all again.
+        coded = any(self.arrow.types.is_dictionary(self.schema.field(i).type) for i in fields)
+        if not self.has_footer or reader.num_record_batches < 2 or coded:
+            return None
+        if not 0 < (size := len(reader.get_batch(0))) <= n_rows:
+            return None
+        every, step = range(reader.num_record_batches), -(-min(n_rows, _LOT_ROWS) // size)
+        return [functools.partial(self._read_batches, fields, every[i : i + step]) for i in every[::step]]
 
     def batches(self, roles: Mapping[str, Role], n_rows: int, _: TextColumns) -> Iterator[Any]:
-        reader = self._open(
-            self.ipc.IpcReadOptions(included_fields=[self.names.index(name) for name in roles])
-        )
+        fields = [self.names.index(name) for name in roles]
+        reader = self._open(self.stack, fields, threads=get_num_threads() > 1)
         for batch in map(reader.get_batch, range(reader.num_record_batches)) if self.has_footer else reader:
             yield from (batch.slice(start, n_rows) for start in range(0, len(batch), n_rows))
 
@@ -189,15 +216,16 @@ def _no_column(name: str, names: list[str], *, is_csv: bool) -> ValueError:
     return ValueError(f"there is no column {name!r}.{hint} The columns are {shown}.")
 
 
-def _piece(path: Path, first_row: int, load: Callable[[], Any], constants: dict[str, Any]) -> Piece:
+def _piece(path: Path, n_rows: int, columns: dict[str, Any], constants: dict[str, Any]) -> Piece:
+    for name, value in constants.items():
+        columns[name] = require("pyarrow", "pyarrow", "Reading files").repeat(value, n_rows)
+    return Piece(path, n_rows, columns)
+
+
+def _loaded(path: Path, load: _Load, constants: dict[str, Any]) -> Piece:
     with _naming(path):
         table = load()
-    return Piece(
-        path,
-        first_row,
-        len(table),
-        {**dict(zip(table.column_names, table.columns, strict=True)), **constants},
-    )
+    return _piece(path, len(table), dict(zip(table.column_names, table.columns, strict=True)), constants)
 
 
 def _one_ahead(batches: Iterator[Any], n_rows: int) -> Generator[Any, None, None]:
@@ -226,15 +254,9 @@ def _file_tasks(path: Path, typing: TextColumns, n_rows: int) -> Iterator[Callab
                 raise ValueError(f"two columns are named {name!r}.")
         own, first_row = {name: role for name, role in roles.items() if name in reader.names}, 0
         typing.new_file()
-
-        def constants(size: int) -> dict[str, Any]:
-            return {name: typing.constant(name, in_folders[name], size) for name in roles if name not in own}
-
-        if kind == "parquet" and (parts := reader.parts(own, n_rows)) is not None:
-            for size, load in parts:
-                if size:
-                    yield functools.partial(_piece, path, first_row, load, constants(size))
-                first_row += size
+        constants = {name: typing.constant(name, in_folders[name]) for name in roles if name not in own}
+        if not reader.is_text and (parts := reader.parts(own, n_rows)) is not None:
+            yield from (functools.partial(_loaded, path, load, constants) for load in parts)
             return
         n_rows = min(n_rows, _LOT_ROWS) if reader.is_text else n_rows
         batches = stack.enter_context(
@@ -244,7 +266,7 @@ def _file_tasks(path: Path, typing: TextColumns, n_rows: int) -> Iterator[Callab
             columns = {name: batch.column(name) for name in own}
             if reader.is_text:
                 columns = {name: typing.typed(name, column, first_row) for name, column in columns.items()}
-            yield functools.partial(Piece, path, first_row, len(batch), {**columns, **constants(len(batch))})
+            yield functools.partial(_piece, path, len(batch), columns, constants)
             first_row += len(batch)
 
 
@@ -253,15 +275,20 @@ def read_pieces(
 ) -> Generator[Outcome, None, None]:
     """What `use` makes of the columns that `typing` has roles for, in pieces of about `n_rows`, in order.
 
-    Parquet pieces are read and used on several threads at once, each while it is in that one's cache.
+    Parquet and Arrow pieces are read and used on several threads, each while it is in that one's cache.
     """
 
-    def tasks() -> Generator[Callable[[], Outcome], None, None]:
+    def tasks() -> Generator[Callable[[], list[Outcome]], None, None]:
         for path in files:
             for read in _file_tasks(path, typing, n_rows):
-                yield lambda read=read: use(read())  # type: ignore[misc]
+                yield lambda read=read: [use(piece)] if (piece := read()).n_rows else []  # type: ignore[misc]
 
     threads = min(get_num_threads(), _MOST_AHEAD)
-    in_parallel = threads > 1 and all(_format(path) == "parquet" for path in files)
-    with contextlib.closing(tasks()) as waiting:
-        yield from run_ahead(waiting, threads if in_parallel else 0)
+    in_parallel = threads > 1 and all(_format(path) in ("parquet", "arrow") for path in files)
+    # The time for a small file goes to Python, where threads only get in each other's way.
+    in_parallel = in_parallel and (len(files) == 1 or max(map(os.path.getsize, files)) > _SMALL_FILE)
+    with (
+        contextlib.closing(tasks()) as waiting,
+        contextlib.closing(run_ahead(waiting, threads if in_parallel else 0)) as outcomes,
+    ):
+        yield from itertools.chain.from_iterable(outcomes)

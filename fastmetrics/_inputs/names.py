@@ -5,25 +5,24 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._kernels.spans import merge_places
 from fastmetrics._ordering.texts import Texts
-from fastmetrics._runtime.types import Array
+from fastmetrics._runtime.threads import concatenate
+from fastmetrics._runtime.types import Array, frozen
 
 _EXACT_FLOAT = 2**53
 _WIDEST_TEXT = 256
-_FEW_NAMES = 64
-
-
-def _family_of(value: Any) -> str:
-    if isinstance(value, str | bytes):
-        return "strings" if isinstance(value, str) else "bytes"
-    return "numbers" if hasattr(value, "__float__") else type(value).__name__
+_FEW_NAMES, _MANY_NAMES = 64, 4096
 
 
 def family(names: Array) -> str:
     """What kind of thing the names are. Names of different families cannot be mixed."""
     kind = names.dtype.kind
     if kind == "O" and len(names):
-        return _family_of(names.flat[0])
+        first = names.flat[0]
+        if isinstance(first, str | bytes):
+            return "strings" if isinstance(first, str) else "bytes"
+        return "numbers" if hasattr(first, "__float__") else type(first).__name__
     return {"U": "strings", "S": "bytes", "M": "dates", "m": "durations"}.get(kind, "numbers")
 
 
@@ -76,16 +75,30 @@ def require_one_family(a: Array, b: Array, what: str) -> None:
         raise ValueError(f"{what} mix {kinds}, such as {a.item(0)!r} and {b.item(0)!r}.")
 
 
-def comparable(a: Array, b: Array, what: str) -> tuple[Array, Array]:
+def _alike(arrays: Sequence[Array], what: str) -> Sequence[Array]:
+    """The arrays in dtypes that can be compared and joined without changing a value."""
+    filled = [array for array in arrays if len(array)]
+    for other in filled[1:]:
+        require_one_family(filled[0], other, what)
+    dtypes = {array.dtype for array in filled}
+    if len(dtypes) < 2:
+        return arrays
+    common, kinds = np.result_type(*dtypes), {dtype.kind for dtype in dtypes}
+    if common.kind == "f" and len(kinds) > 1:
+        whole = (array for array in filled if array.dtype.kind != "f")
+        large = any(max(-float(x.min()), float(x.max())) >= _EXACT_FLOAT for x in whole)
+        common = np.dtype(object if large else float if "f" in kinds else int)
+    return [array.astype(common, copy=False) for array in arrays]
+
+
+def comparable(a: Array, b: Array, what: str) -> Sequence[Array]:
     """Both arrays in one dtype that changes no value."""
-    if (a.dtype == b.dtype and a.dtype.kind != "O") or not (len(a) and len(b)):
-        return a, b
-    require_one_family(a, b, what)
-    common = np.result_type(a, b)
-    if common.kind == "f" and a.dtype.kind != b.dtype.kind:
-        large = any(max(-float(x.min()), float(x.max())) >= _EXACT_FLOAT for x in (a, b))
-        common = np.dtype(object if large else float if "f" in (a.dtype.kind, b.dtype.kind) else int)
-    return a.astype(common, copy=False), b.astype(common, copy=False)
+    return (a, b) if a.dtype == b.dtype and a.dtype.kind != "O" else _alike((a, b), what)
+
+
+def concatenated(arrays: Sequence[Array], what: str) -> Array:
+    """The arrays end to end, in a dtype that changes no value."""
+    return concatenate(_alike([array for array in arrays if len(array)] or arrays[:1], what))
 
 
 def same(a: Array, b: Array) -> bool:
@@ -106,12 +119,35 @@ def in_order(names: Array) -> tuple[Array, Array]:
     return names.take(order), places
 
 
+def _merged_strings(a: Array, b: Array) -> tuple[Array, Array, Array] | None:
+    """`union` of NumPy strings, unless they are out of order."""
+    dtype = np.result_type(a, b)
+    letters = [
+        frozen(np.ascontiguousarray(x, dtype).view(np.uint32).reshape(len(x), dtype.itemsize // 4))
+        for x in (a, b)
+    ]
+    a_places, b_places = np.empty(len(a), np.int64), np.empty(len(b), np.int64)
+    if (count := merge_places(*letters, a_places, b_places)) < 0:
+        return None
+    if count == len(a):
+        return a, a_places, b_places
+    names = np.empty(count, dtype)
+    names[a_places], names[b_places] = a, b
+    return names, a_places, b_places
+
+
 def union(a: Array, b: Array, what: str) -> tuple[Array, Array, Array]:
     """The sorted names of two arrays of distinct names, and where each name of `a` and of `b` went."""
     if len(a) > _FEW_NAMES and same(a, b):
         names, places = in_order(a)
         return names, places, places
-    both = np.concatenate(comparable(a, b, what)) if len(a) and len(b) else a if len(a) else b
+    if (
+        a.dtype.kind == b.dtype.kind == "U"
+        and len(a) + len(b) > _MANY_NAMES
+        and (found := _merged_strings(a, b))
+    ):
+        return found
+    both = concatenated((a, b), what)
     # The stable sort merges two sorted arrays in one pass.
     ordered, places = in_order(both)
     is_first = np.ones(len(both), bool)

@@ -20,7 +20,7 @@ from fastmetrics._inputs.numbers import flat, refuse_non_finite
 from fastmetrics._inputs.queries import integer_ids
 from fastmetrics._inputs.strings import Encoded
 from fastmetrics._kernels.spans import random_shares
-from fastmetrics._ordering.grouping import group_by_part, row_numbers
+from fastmetrics._ordering.grouping import are_grouped, group_by_part, row_numbers
 from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.threads import concatenate, materialise, over_blocks
 from fastmetrics._runtime.types import Array, frozen
@@ -65,15 +65,13 @@ def _joined(columns: Sequence[Column], name: str) -> Column:
     if len({column.shape[1:] for column in columns}) > 1:
         raise ValueError(f"{name} has a different number of columns in different parts of the data.")
     if all(isinstance(column, np.ndarray) for column in columns):
-        return frozen(concatenate(columns))
+        return read(naming.concatenated(columns, f"The values of {name}"), name)
     encoded = [_encoded(column, name) for column in columns]
-    for other in encoded:
-        naming.require_one_family(encoded[0].names, other.names, f"The values of {name}")
-    names, places = np.unique(np.concatenate([each.names for each in encoded]), return_inverse=True)
-    lookups = np.split(places.astype(np.int32), np.cumsum([len(each.names) for each in encoded]))
-    return Encoded(
-        frozen(concatenate([to[each.codes[:]] for to, each in zip(lookups, encoded, strict=False)])), names
-    )
+    listed = naming.concatenated([each.names for each in encoded], f"The values of {name}")
+    places = _encoded(read(listed, name), name)
+    lookups = np.split(places.codes.astype(np.int32), np.cumsum([len(each.names) for each in encoded]))
+    codes = concatenate([to[each.codes] for to, each in zip(lookups, encoded, strict=False)])
+    return Encoded(frozen(codes), places.names)
 
 
 class Table(NamedTuple):
@@ -137,6 +135,23 @@ class Table(NamedTuple):
             for key, column in first.columns.items()
         }
         return cls(columns, first.names, sum(table.n_omitted for table in tables))
+
+    def _query_ids(self) -> Array:
+        return materialise(integer_ids(self.columns["query"], self.names["query"])[0])
+
+    def is_grouped_by_query(self) -> bool:
+        return not self.n_rows or are_grouped(self._query_ids())
+
+    def without_last_query(self) -> tuple[Self, Self]:
+        """The rows before the last run of one query's, and that run."""
+        cut = 0
+        if self.n_rows:
+            ids = self._query_ids()
+            others = (ids != ids[-1])[::-1]
+            cut = len(ids) - int(others.argmax()) if others.any() else 0
+        return self.take(slice(cut))._replace(n_omitted=self.n_omitted), self.take(
+            slice(cut, None), compact=True
+        )
 
     def by_query(self, n_piles: int) -> list[Self]:
         """Piles of rows, with each query in the same pile wherever its rows come from."""

@@ -58,10 +58,8 @@ class TextColumns:
     def new_file(self) -> None:
         self._marks.clear()
 
-    def constant(self, name: str, value: str | None, n_rows: int) -> Any:
-        return self.arrow.repeat(
-            self._typed(name, self.arrow.array([value], self.arrow.string()), 0)[0], n_rows
-        )
+    def constant(self, name: str, value: str | None) -> Any:
+        return self._typed(name, self.arrow.array([value], self.arrow.string()), 0)[0]
 
     def typed(self, name: str, column: Any, first_row: int) -> Any:
         if column.null_count:

@@ -75,6 +75,32 @@ def sort_keys(data: Array, starts: Array, stops: Array, rows: Array, depth: int,
         keys[i] = int64(key ^ (U(1) << U(63)))
 
 
+@inlined
+def _compare(a: Array, i: int, b: Array, j: int) -> int:
+    for letter in range(a.shape[1]):
+        if a[U(i), letter] != b[U(j), letter]:
+            return int64(a[U(i), letter]) - int64(b[U(j), letter])
+    return 0
+
+
+@kernel
+def merge_places(a: Array, b: Array, a_places: Array, b_places: Array) -> int:
+    """Each row's place among the distinct rows of both. Returns their number, or -1 unless both ascend."""
+    i = j = count = 0
+    while i < len(a) or j < len(b):
+        order = 1 if i == len(a) else -1 if j == len(b) else _compare(a, i, b, j)
+        if order <= 0:
+            if i and _compare(a, i - 1, a, i) >= 0:
+                return -1
+            a_places[i], i = count, i + 1
+        if order >= 0:
+            if j and _compare(b, j - 1, b, j) >= 0:
+                return -1
+            b_places[j], j = count, j + 1
+        count += 1
+    return count
+
+
 @kernel
 def find_byte(data: Array, byte: int, places: Array) -> int:
     """List where the byte occurs, as far as `places` has room. Returns how many were listed."""

@@ -60,6 +60,11 @@ def _all_distinct(keys: Array) -> bool:
     return ascending(keys) or len(_sorted_groups(frozen(keys), []).keys) == len(keys)
 
 
+def are_grouped(keys: Blockwise) -> bool:
+    """Whether equal keys are all side by side."""
+    return _all_distinct(_runs(keys)[0])
+
+
 def _sorted_groups(
     keys: Blockwise, columns: Sequence[Blockwise], ranges: RangePartition | None = None
 ) -> Groups:

@@ -92,6 +92,10 @@ def _by_id(chunk: Chunk) -> Chunk:
     return {name: column[order] for name, column in chunk.items()}
 
 
+class SplitQueryError(ValueError):
+    """A stream met a query again."""
+
+
 def _refuse_overlap(old: Chunk, new: Chunk) -> None:
     if ("ids" in old) != ("ids" in new):
         raise ValueError("query= must be given for all batches or for none.")
@@ -103,7 +107,7 @@ def _refuse_overlap(old: Chunk, new: Chunk) -> None:
     starts, stops = seen.searchsorted(ids), seen.searchsorted(ids, "right")
     for query in np.flatnonzero(starts < stops).tolist():
         if "parts" not in new or new["parts"][query] in old["parts"][starts[query] : stops[query]]:
-            raise ValueError(
+            raise SplitQueryError(
                 f"Query {new['ids'].item(query)!r} is split over two batches; keep each query's rows in "
                 f"one batch."
             )

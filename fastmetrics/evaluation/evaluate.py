@@ -102,9 +102,11 @@ def run(job: Job, given: dict[str, Any], by: Any, data: Any, nan_policy: str, me
     if (size := table.n_bytes()) <= budget.room:
         return job.in_memory(table)
     step = max(table.n_rows * budget.room // (4 * size), 1)
-    pieces = (table.take(slice(start, start + step)) for start in range(0, table.n_rows, step))
+    pieces = [slice(start, start + step) for start in range(0, table.n_rows, step)]
     try:
-        result = scan(job, pieces, budget, has_queries=given["query"] is not None, on_reorder=lambda: None)
+        result = scan(
+            job, lambda use: use(map(table.take, pieces)), budget, has_queries=given["query"] is not None
+        )
     except ValueError as error:
         raise ValueError(without_row_numbers(error)) from error
     result.n_omitted = table.n_omitted

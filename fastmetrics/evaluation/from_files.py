@@ -3,7 +3,9 @@
 import contextlib
 import functools
 import re
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from fastmetrics._inputs.files import Piece, list_files, read_pieces
@@ -71,25 +73,31 @@ class Source:
         self._place: _Place | None = None
         self._reordered = False
 
-    def _prepared(self, prepare: Callable[[Table], Item], piece: Piece) -> tuple[_Place, int, Item]:
-        place = _Place(piece.path, piece.first_row)
+    def _prepared(self, prepare: Callable[[Table], Item], piece: Piece) -> tuple[Path, int, bool, Any]:
+        """The piece's file and length, whether its rows keep their numbers, and its item or error."""
+        numbered = True
         try:
             table = self._gather(piece.columns)
-            place = _Place(piece.path) if table.n_omitted else place
-            return place, piece.n_rows, prepare(table)
+            numbered = not table.n_omitted
+            return piece.path, piece.n_rows, numbered, prepare(table)
         except ValueError as error:
-            raise place.error(error) from error
+            return piece.path, piece.n_rows, numbered, error
 
     def _items(
         self, prepare: Callable[[Table], Item], advance: Callable[[int], object]
     ) -> Generator[Item, None, None]:
         self._reordered, self._place = False, None
         places: list[_Place] = []
+        n_read: Counter[Path] = Counter()
         pieces = read_pieces(
             self.files, self._typing, self._piece_rows, functools.partial(self._prepared, prepare)
         )
         with contextlib.closing(pieces):
-            for place, n_rows, item in pieces:
+            for path, n_rows, numbered, item in pieces:
+                place = _Place(path, n_read[path] if numbered else None)
+                if isinstance(item, ValueError):
+                    raise place.error(item) from item
+                n_read[path] += n_rows
                 advance(n_rows)
                 self._place, places = place, [*places[:1], place]
                 yield item
@@ -135,10 +143,8 @@ def evaluate_files(
     plan, has_queries = job.plan, given["query"] is not None
     source = Source(plan, given, by, data, nan_policy, budget)
     if has_queries or job.revisits_rows:
-        return source.use(
-            Table.checked,
-            lambda tables: scan(job, tables, budget, has_queries=has_queries, on_reorder=source.reorder),
-        )
+        read = functools.partial(source.use, Table.checked)
+        return scan(job, read, budget, has_queries=has_queries, on_reorder=source.reorder)
     return source.use(
         lambda table: of_table(plan, table), lambda steps: result_of(plan, accumulated(plan, steps, budget))
     )

@@ -1,5 +1,7 @@
 """Evaluating rows that come a table at a time and may not fit in memory together."""
 
+import contextlib
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator
@@ -13,6 +15,7 @@ from fastmetrics._inputs.table import Table, id_shares
 from fastmetrics._runtime.problems import collecting
 from fastmetrics._runtime.scratch import Budget, Stored, in_lots, up_to
 from fastmetrics._runtime.types import Array
+from fastmetrics._states.units import SplitQueryError
 from fastmetrics.evaluation.baseline import baseline_values
 from fastmetrics.evaluation.interval_formulas import Interval
 from fastmetrics.evaluation.intervals import IntervalRequest, intervals
@@ -22,7 +25,7 @@ from fastmetrics.evaluation.prepare import assemble
 from fastmetrics.evaluation.progress import Progress, of_table, result_of
 from fastmetrics.evaluation.result import Result
 
-_N_PILES = 256
+_N_PILES, _LOT_BYTES = 256, 1 << 26
 
 
 class Job(NamedTuple):
@@ -109,6 +112,22 @@ def _add_scaled_intervals(job: Job, table: Table, rate: float, result: Result, s
     result.add_intervals(scaled)
 
 
+class _ScatteredError(Exception):
+    """The rows of some query are not together after all."""
+
+
+def _consecutive_queries(tables: Iterator[Table], budget: Budget) -> Iterator[Table]:
+    """The same rows, cut only where the query changes."""
+    carried: list[Table] = []
+    for some in in_lots(tables, min(budget.room // 2, _LOT_BYTES), Table.n_bytes):
+        whole, last = Table.joined([*carried, *some]).without_last_query()
+        if last.n_rows and not whole.n_rows and last.n_bytes() > budget.room:
+            raise _ScatteredError
+        carried = [last]
+        yield whole
+    yield from carried
+
+
 def _whole_queries(tables: Iterator[Table], budget: Budget) -> Iterator[Table]:
     """The same rows, after a trip to disk that brings each query's together."""
     piles: list[list[Stored]] = [[] for _ in range(_N_PILES)]
@@ -125,9 +144,28 @@ def _draining(tables: list[Table]) -> Iterator[Table]:
 
 
 def scan(
-    job: Job, tables: Iterator[Table], budget: Budget, *, has_queries: bool, on_reorder: Callable[[], object]
+    job: Job,
+    read: Callable[[Callable[[Iterator[Table]], Result]], Result],
+    budget: Budget,
+    *,
+    has_queries: bool,
+    on_reorder: Callable[[], object] = lambda: None,
 ) -> Result:
-    """The tables are checked ones. `on_reorder` is called before rows are scored away from their places."""
+    """`read` gives checked tables to its argument. `on_reorder` is called before rows leave their places."""
+    attempt = functools.partial(_scan, job, budget, has_queries, on_reorder)
+    with contextlib.suppress(_ScatteredError):
+        return read(functools.partial(attempt, False))
+    return read(functools.partial(attempt, True))
+
+
+def _scan(
+    job: Job,
+    budget: Budget,
+    has_queries: bool,
+    on_reorder: Callable[[], object],
+    scattered: bool,
+    tables: Iterator[Table],
+) -> Result:
     plan, sample = job.plan, _Sample(budget.room)
     if has_queries or job.revisits_rows:
         held = up_to(tables, budget.room, Table.n_bytes)
@@ -139,6 +177,9 @@ def scan(
             raise ValueError("baseline=True needs all the rows in memory; raise memory_limit.")
         on_reorder()
         tables = itertools.chain(_draining(held), tables)
+        if has_queries and held:
+            scattered = scattered or not held[0].is_grouped_by_query()
+            tables = (_whole_queries if scattered else _consecutive_queries)(tables, budget)
 
     def step(table: Table) -> Progress:
         progress = of_table(plan, table)
@@ -146,9 +187,12 @@ def scan(
             sample.add(table)
         return progress
 
-    progress = accumulated(
-        plan, map(step, _whole_queries(tables, budget) if has_queries and held else tables), budget
-    )
+    try:
+        progress = accumulated(plan, map(step, tables), budget)
+    except SplitQueryError:
+        if scattered:
+            raise
+        raise _ScatteredError from None
     result = result_of(plan, progress)
     if job.revisits_rows:
         _add_scaled_intervals(job, sample.table(), sample.rate, result, progress.slots)
