@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn.metrics as sk
 from hypothesis import given, strategies as st
@@ -302,3 +303,19 @@ def test_strings_of_every_length_are_numbered(seed):
     names = distinct.tolist()
     assert names == list(dict.fromkeys(strings))
     assert [names[code] for code in codes.tolist()] == strings
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("n_classes", [3, 40, 900])
+def test_categories_that_are_out_of_order(n_classes, weighted):
+    rng = np.random.default_rng(5)
+    names = rng.permutation([f"class {i}" for i in range(n_classes + 1)])
+    codes, group = rng.integers(0, n_classes, (2, N)), rng.integers(0, 2, N)
+    weight = rng.integers(0, 3, N) if weighted else None
+    y, p = (pd.Categorical.from_codes(column, names) for column in codes)
+    rank = names.argsort().argsort()
+    for name in ("confusion_matrix", fm.metric("recall", average=None)):
+        found = fm.evaluate(name, y, y_pred=p, sample_weight=weight, by=group)
+        expected = fm.evaluate(name, rank[codes[0]], y_pred=rank[codes[1]], sample_weight=weight, by=group)
+        assert_array_equal(found[name], expected[name])
+        assert found.labels.tolist() == sorted(names[:-1])

@@ -140,6 +140,15 @@ def _places(
     return 0 if parts is None else parts[row] * true_axis[2], t, p, t_inside & p_inside
 
 
+@inlined
+def _read_ahead(true: Array, pred: Array, parts: Array | None, row: int) -> None:
+    """Writes to the table keep the processor from doing this by itself."""
+    prefetch(true, int64(row) + 512)
+    prefetch(pred, int64(row) + 512)
+    if parts is not None:
+        prefetch(parts, int64(row) + 512)
+
+
 @kernel
 def count_labels(
     true: Array,
@@ -170,12 +179,16 @@ def count_labels(
             outside |= not inside
         if outside:
             return False
-        for i in range(count):
+        eights = count & ~U(7) if staged and len(table) <= UNCACHED else U(0)
+        if table.ndim == 1:
+            for eight in range(eights >> U(3)):
+                row = first_row + U(8) * eight
+                _read_ahead(true, pred, parts, row)
+                for i in range(U(8)):
+                    _add(U(cells[U(8) * eight + i]), row + i, weight, table, seen)
+        for i in range(eights, count):
             row = first_row + i
-            if not staged or i & U(7) == 0:
-                # Writes to the table keep the processor from reading ahead by itself.
-                prefetch(true, int64(row) + 512)
-                prefetch(pred, int64(row) + 512)
+            _read_ahead(true, pred, None, row)
             if parts is not None and len(table) > UNCACHED and row + U(32) < U(len(parts)):
                 prefetch(table, parts[row + U(32)] * part_size)
             first, t, p, inside = _places(

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastmetrics._inputs import names as naming
 from fastmetrics._inputs.batch import Batch
 from fastmetrics._inputs.indicators import is_matrix
 from fastmetrics._inputs.labels import Codes, Labels, WrongGuessError, shared_codes
@@ -84,22 +85,38 @@ def _wraps(weight: Array) -> bool:
     return weight.dtype.kind == "u" and weight.itemsize == 8 and int(weight.max()) >= 1 << 63
 
 
-def _label_filler(batch: Batch, true: Codes, pred: Codes) -> Filler:
+def _count_densely(
+    batch: Batch, true: Codes, pred: Codes, *, pairs: bool
+) -> tuple[Array, Array | None, float]:
+    """`_fill_table` for a flat table of (part, true, predicted), or else the margins of (part, label)."""
+    lookups, order = (true.lookup, pred.lookup), None
+    cells = (batch.n_parts, true.size, pred.size) if pairs else (batch.n_parts, true.size)
+    unordered = true.lookup if true.width == true.size == pred.size else None
+    few = 8 * math.prod(cells) < batch.n_rows
+    if few and unordered is not None and pred.lookup is not None and naming.same(unordered, pred.lookup):
+        # Columns that number their labels alike are counted by those numbers, and the table put in order.
+        lookups, order = (None, None), unordered.argsort()
+
     def fill(rows: slice, *rest: Any) -> None:
         if not count_labels(
             true.values[rows],
             (true.low, true.width, true.size),
-            true.lookup,
+            lookups[0],
             pred.values[rows],
             (pred.low, pred.width, pred.size),
-            pred.lookup,
+            lookups[1],
             batch.part_block(rows),
             np.empty(256, np.uint32),
             *rest,
         ):
             raise WrongGuessError
 
-    return fill
+    table, seen, mass = _fill_table(batch, fill, (math.prod(cells),) if pairs else (math.prod(cells), 3))
+    if order is None:
+        return table, seen, mass
+    places = np.arange(len(table)).reshape(cells).take(order, 1)
+    places = (places.take(order, 2) if pairs else places).ravel()
+    return table.take(places, 0), None if seen is None else seen.take(places), mass
 
 
 def _two_by_two(
@@ -136,7 +153,7 @@ def _fits(cells: int, batch: Batch) -> bool:
 def count_pairs(batch: Batch, labels: Array, pred_labels: Array, true: Codes, pred: Codes) -> Pairs:
     size = batch.n_parts * true.size * pred.size
     if _fits(size, batch):
-        counts, seen, mass = _fill_table(batch, _label_filler(batch, true, pred), (size,))
+        counts, seen, mass = _count_densely(batch, true, pred, pairs=True)
         keys, counts = occupied(counts, seen, batch.n_rows)
     else:
         check_key_space(batch.n_parts, true.size, pred.size)
@@ -233,11 +250,11 @@ class Counting(Summary):
         size = batch.n_parts * len(labels)
         if self.pairs or not _fits(size // 4, batch):
             return count_pairs(batch, labels, labels, true_codes, pred_codes)
-        fill = _label_filler(batch, true_codes, pred_codes)
         if size * len(labels) > min(batch.n_rows // 8, 1 << 16):
-            return Tallies.from_dense(labels, batch.n_parts, *_fill_table(batch, fill, (size, 3)))
+            margins = _count_densely(batch, true_codes, pred_codes, pairs=False)
+            return Tallies.from_dense(labels, batch.n_parts, *margins)
         # A pair takes one addition a row, where its margins take two.
-        counts, seen, mass = _fill_table(batch, fill, (size * len(labels),))
+        counts, seen, mass = _count_densely(batch, true_codes, pred_codes, pairs=True)
         table, labels_seen = np.zeros((size, 3), counts.dtype), np.zeros(size, bool)
         margins_of_pairs(counts, seen, len(labels), table, labels_seen)
         return Tallies.from_dense(labels, batch.n_parts, table, labels_seen, mass)
