@@ -27,9 +27,9 @@ def regressor(rng, n):
     return {"y_true": y, "y_pred": a}, {"y_pred": b}
 
 
-def ranker(rng, n):
+def ranker(rng, n, noise=2):
     y = rng.integers(0, 3, n)
-    a, b = y + 2 * rng.normal(size=(2, n))
+    a, b = y + noise * rng.normal(size=(2, n))
     return {"y_true": y, "y_score": a, "query": np.arange(n) // 10}, {"y_score": b}
 
 
@@ -38,9 +38,10 @@ def forecaster(rng, n, tilt=1.0):
     return {"y_true": rng.random(n) < p**tilt, "y_score": p}, None
 
 
-def labeller(rng, n, k=10, copied=0.5, weighted=False):
+def labeller(rng, n, k=10, copied=0.5, weighted=False, shares=None):
     """`k` classes, and predictions that copy the truth or else guess."""
     y, guess = rng.integers(0, k, (2, n))
+    y = y if shares is None else rng.choice(k, n, p=shares)
     given = {"sample_weight": rng.uniform(0.2, 2, n)} if weighted else {}
     return {"y_true": y, "y_pred": np.where(rng.random(n) < copied, y, guess), **given}, None
 
@@ -125,7 +126,32 @@ SPARSE = {
     f"{name}, about 20 positives in 1,000": (name, rows(positives=0.02, auc=0.95), 1000, {})
     for name in ("recall", "f1", "average_precision")
 }
-INTERVALS = {**CASES, **SLOW, **INFLATED, **SPARSE, **SPARSE_WEIGHTED}
+RARE_CLASS = {"k": 3, "shares": [0.6, 0.38, 0.02]}
+FEW_ERRORS = {
+    "macro F1 0.99, 5 classes, 100 rows": ("f1_macro", labels(k=5, copied=0.99), 100, {}),
+    "macro F1 0.9, 100 classes, 2,000 rows": ("f1_macro", labels(k=100, copied=0.9), 2000, {}),
+    "Matthews correlation 0.99, 100 rows, weighted": (
+        "matthews_corrcoef",
+        labels(k=2, copied=0.99, weighted=True),
+        100,
+        {},
+    ),
+    "balanced accuracy, a class of 8 in 400": (
+        "balanced_accuracy",
+        labels(copied=0.9, **RARE_CLASS),
+        400,
+        {},
+    ),
+    "macro precision, a class of 8 in 400": ("precision_macro", labels(copied=0.99, **RARE_CLASS), 400, {}),
+    "average precision 0.99, 20 positives in 1,000": (
+        "average_precision",
+        rows(positives=0.02, auc=0.9997),
+        1000,
+        {},
+    ),
+    "hit rate 0.99, 100 queries": ("hit_rate@2", functools.partial(ranker, noise=0.9), 1000, {}),
+}
+INTERVALS = {**CASES, **FEW_ERRORS, **SLOW, **INFLATED, **SPARSE, **SPARSE_WEIGHTED}
 TESTS = {
     "DeLong, 400 rows": ("roc_auc", rows(), 400, {}),
     "McNemar, 400 rows": ("accuracy", rows(), 400, {}),

@@ -204,7 +204,13 @@ def test_baseline_is_a_dummy_estimator(form):
 
 
 @pytest.mark.parametrize(
-    "case", [*calibration.INFLATED, *calibration.SPARSE_WEIGHTED, *list(calibration.SLOW)[-1:]]
+    "case",
+    [
+        *calibration.INFLATED,
+        *calibration.SPARSE_WEIGHTED,
+        *calibration.FEW_ERRORS,
+        *list(calibration.SLOW)[-1:],
+    ],
 )
 def test_intervals_cover_where_percentiles_do_not(case):
     assert calibration.coverage(case, 100, n_resamples=64) >= 0.88
@@ -233,3 +239,37 @@ def test_large_independent_clusters_are_not_taken_for_sparse():
 def test_the_scale_of_the_weights_does_not_change_a_sparse_interval(weight):
     found = fm.evaluate("accuracy", [0, 1] * 20, y_pred=[0, 1] * 20, sample_weight=[weight] * 40, ci=0.95)
     assert_allclose(found.ci["accuracy"], stats.binomtest(40, 40).proportion_ci(0.95, "wilson"))
+
+
+@pytest.mark.parametrize("weight", [None, 1e-150])
+@pytest.mark.parametrize("multilabel", [False, True])
+def test_classes_without_errors_have_wilsons_intervals(multilabel, weight):
+    sizes = np.array([[40, 10, 25], [12, 30, 90]])
+    y, group = np.tile(np.arange(3), 2).repeat(sizes.ravel()), np.arange(2).repeat(sizes.sum(axis=1))
+    y = np.eye(3, dtype=int)[y] if multilabel else y
+    names = {"each": fm.metric("recall", average=None), "macro": "recall_macro"}
+    weights = weight and np.full(len(y), weight)
+    result = fm.evaluate(names, y, y_pred=y, by=group, sample_weight=weights, ci=0.95)
+    lows = np.vectorize(lambda n: stats.binomtest(n, n).proportion_ci(0.95, "wilson").low)(sizes)
+    assert_allclose(result.ci["each"], [lows, np.ones((2, 3))])
+    assert_allclose(result.ci["macro"], [(2 + lows.min(axis=1)) / 3, [1, 1]])
+
+
+@pytest.mark.parametrize("right", [True, False])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("f1_macro", "f1_micro", "precision_weighted", "specificity_macro", "balanced_accuracy"),
+        *("matthews_corrcoef", "hamming_loss", "average_precision", "mrr", "ndcg@1", "gauc"),
+        fm.metric("cohen_kappa", weights="quadratic"),
+        fm.metric("fbeta", beta=2),
+    ],
+    ids=str,
+)
+def test_always_being_right_or_wrong_is_not_certain(name, right):
+    y = np.arange(60) % 2
+    pred = y if right else 1 - y
+    result = fm.evaluate(name, y, y_pred=pred, y_score=pred, query=np.arange(60) // 2, ci=0.95)
+    (low, high), value = result.ci[name if isinstance(name, str) else name.label], result[name]
+    assert low <= value <= high
+    assert 0.03 < high - low < 0.4

@@ -1,5 +1,6 @@
 """Replicates of the tables of label counts."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -81,3 +82,34 @@ def by_cell(pairs: Pairs, *, margins: bool, keep_total: bool) -> Resampler:
         return _replicated(table, (counts * scale).swapaxes(1, 2))
 
     return Resampler(state, 4 * spare_row)
+
+
+def with_more_rows(state: Any, support: Array, more: Array, *, each_label: bool) -> Iterator[Any]:
+    """The state with more rows in each cell in turn between a part's rarest and commonest labels.
+
+    `support`, and the `more` hits, misses and false alarms, are aligned with its tallies. With `each_label`,
+    all labels get more of one outcome at a time.
+    """
+    tallies, n_labels = state.tallies, len(state.labels)
+    if each_label:
+        yield from (replace(tallies, counts=tallies.counts + more * outcome) for outcome in np.eye(3))
+        return
+    parts, codes = np.divmod(tallies.keys, n_labels)
+    edges = parts.searchsorted(np.arange(tallies.n_parts + 1))
+    by_size = np.lexsort((support, parts))
+    n_absent = np.bincount(parts, support == 0, tallies.n_parts).astype(int)
+    rarest, commonest = by_size[np.minimum(edges[:-1] + n_absent, edges[1:] - 1)], by_size[edges[1:] - 1]
+    own, other = (
+        codes[rarest],
+        np.where(rarest == commonest, (codes[rarest] + 1) % n_labels, codes[commonest]),
+    )
+    cells = (own, own), (own, other), (other, own), (other, other)
+    for (true, pred), counts in zip(cells, [*more[rarest].T, more[commonest, 0]], strict=True):
+        keys = (np.arange(tallies.n_parts) * n_labels + true) * n_labels + pred
+        rows = Pairs(
+            state.labels, state.labels, state.n_parts, keys[counts > 0], counts[counts > 0], 0, False
+        )
+        if isinstance(state, Pairs):
+            yield state.merge(rows, None, state.n_parts)
+        else:
+            yield replace(state.merge(rows.tallies, None, state.n_parts), rows=state.rows)

@@ -1,8 +1,7 @@
 """Confidence intervals: which method serves each metric."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,20 +10,12 @@ from fastmetrics._inputs.containers import Column
 from fastmetrics._inputs.options import integer, number, one_of
 from fastmetrics._runtime.problems import undefined_metric_warning, warn
 from fastmetrics._runtime.types import Array
-from fastmetrics._states.sums import RowValues, sum_rows
 from fastmetrics.evaluation.bootstrap import MAX_REPLICATE_VALUES, Resampling, require_resamplable
-from fastmetrics.evaluation.interval_formulas import (
-    Interval,
-    bootstrap_interval,
-    delong,
-    score_interval,
-    wilson,
-)
+from fastmetrics.evaluation.interval_formulas import Interval, bootstrap_interval, delong, wilson
 from fastmetrics.evaluation.plan import Entry, Plan
-from fastmetrics.metrics.base import Trials
+from fastmetrics.evaluation.sparse_outcomes import is_binary_auc, mended, trials_of
 
 LEVEL, N_RESAMPLES = number(0, 1, above=True, below=True), integer(2)
-_FEW_OUTCOMES = 5
 
 
 class IntervalRequest(NamedTuple):
@@ -49,81 +40,11 @@ class IntervalRequest(NamedTuple):
         return cls(float(level), method, int(n_resamples), random_state)
 
 
-def _is_binary_auc(entry: Entry, states: list[Any]) -> bool:
-    return entry.metric.test(entry.options) == "delong" and getattr(states[entry.states[0]], "binary", False)
-
-
 def _closed_form(entry: Entry, states: list[Any], value: Array, wanted: IntervalRequest) -> Interval | None:
-    if wanted.method != "wilson" and _is_binary_auc(entry, states):
+    if wanted.method != "wilson" and is_binary_auc(entry, states):
         return delong(value, states[entry.states[0]].order, wanted.level, mend_sparse=wanted.method == "auto")
-    trials = None if wanted.method == "delong" else _trials(entry, states)
+    trials = None if wanted.method == "delong" else trials_of(entry, states)
     return None if trials is None or trials.value_of else wilson(*trials[:2], wanted.level)
-
-
-def _trials(entry: Entry, states: list[Any] | dict[int, Any]) -> Trials | None:
-    count = entry.metric.trials
-    return None if count is None else count(*(states[place] for place in entry.states), **entry.options)
-
-
-def _widened(interval: Interval, sparse: Array, ends: Iterable[Array], method: str) -> Interval:
-    low, high = (np.where(sparse, end, np.nan) for end in ends)
-    known = ~np.isnan(interval.se)
-    low, high = (
-        np.where(known, np.fmin(low, interval.low), np.nan),
-        np.where(known, np.fmax(high, interval.high), np.nan),
-    )
-    return interval._replace(low=low, high=high, method=method)
-
-
-def _mended_share(
-    interval: Interval, entry: Entry, trials: Trials, resampling: Resampling, level: float
-) -> Interval:
-    """A bootstrap cannot draw an outcome that it has hardly seen; Wilson's interval allows for one."""
-    share, size = trials.successes / trials.total, trials.total
-    rare, value_of = np.minimum(share, 1 - share), trials.value_of or (lambda share: share)
-    if not resampling.plain:
-        # The number of plain rows that would give this standard error, if there is one.
-        slope = (value_of(share + 1e-6) - value_of(share)) / 1e-6
-        size = np.where(rare > 1e-12, share * (1 - share) * (slope / interval.se) ** 2, 0)
-    if not (sparse := size * rare < _FEW_OUTCOMES).any():
-        return interval
-    if (sparse & (size == 0)).any() and not resampling.plain:
-
-        def totals_of(batch: Batch) -> Array:
-            states = {place: resampling.plan.summaries[place].summarise(batch) for place in entry.states}
-            return cast(Trials, _trials(entry, states)).total
-
-        size = np.where(size == 0, resampling.effective(totals_of), size)
-    return _widened(
-        interval, sparse, map(value_of, wilson(share * size, size, level)[:2]), "bootstrap-wilson"
-    )
-
-
-def _class_weights(batch: Batch) -> Array:
-    nothing = RowValues(lambda rows: np.zeros((rows.stop - rows.start, 1)), slots=batch.positives, n_slots=2)
-    return sum_rows(nothing, batch).table[:, :, -2]
-
-
-def _mended_area(interval: Interval, area: Array, resampling: Resampling, level: float) -> Interval:
-    """The like for an AUC, for which few rows of the rarer class are on the wrong side."""
-    wrong = np.minimum(area, 1 - area)
-    # Such a small standard error takes many rows on the wrong side, in however few clusters.
-    sparse = ~(wrong > np.sqrt(6 * _FEW_OUTCOMES) * interval.se)
-    if not sparse.any():
-        return interval
-    sizes = resampling.effective(_class_weights)
-    if not (sparse := sparse & (sizes.min(axis=1) * wrong < _FEW_OUTCOMES)).any():
-        return interval
-    return _widened(interval, sparse, score_interval(area, interval.se**2, sizes, level), "bootstrap-score")
-
-
-def _mended(
-    interval: Interval, entry: Entry, states: list[Any], value: Array, resampling: Resampling, level: float
-) -> Interval:
-    if _is_binary_auc(entry, states):
-        return _mended_area(interval, value, resampling, level)
-    trials = _trials(entry, states)
-    return interval if trials is None else _mended_share(interval, entry, trials, resampling, level)
 
 
 def intervals(
@@ -168,7 +89,7 @@ def intervals(
                 value = values[entry.key]
                 interval = bootstrap_interval(value, its_own, n_units, wanted.level, entry, states)
                 if wanted.method == "auto":
-                    interval = _mended(interval, entry, states, value, resampling, wanted.level)
+                    interval = mended(interval, entry, states, value, resampling, wanted.level)
                 found[entry.key] = interval
     _warn_of_undefined(found, values, wanted.n_resamples)
     return found

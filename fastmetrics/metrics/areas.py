@@ -18,7 +18,7 @@ from fastmetrics._runtime.types import Array, ArrayLike
 from fastmetrics._states.base import Summary
 from fastmetrics._states.scores import Curves, ScoreOrder, is_binary, one_hot, sort_scores
 from fastmetrics._states.sums import RowSummary, RowValues, Sums
-from fastmetrics.metrics.base import Options, define
+from fastmetrics.metrics.base import Options, Trials, define, partial_successes
 
 _AVERAGE = one_of("micro", "macro", "samples", "weighted", None)
 _ONE_CLASS = "ROC AUC is undefined where y_true has only one class."
@@ -238,12 +238,19 @@ def roc_auc_score(
     return _roc_auc.score(batch, average=average, max_fpr=max_fpr, multi_class=multi_class)
 
 
+def _precision_trials(state: Curves | Sums, **_: Any) -> Trials | None:
+    if isinstance(state, Sums) or not state.binary:
+        return None
+    return partial_successes(precision_areas(state.order) * state.order.positives, state.order.positives)
+
+
 @define(
     "average_precision",
     lambda options: _summary(options, precision_areas),
     checks={"average": _AVERAGE},
     response="score",
     check=_check_classes,
+    trials=_precision_trials,
 )
 def _average_precision(state: Curves | Sums, *, average: str | None = "macro") -> Array:
     if isinstance(state, Sums):

@@ -25,11 +25,16 @@ METRIC_OF: dict[Callable[..., Any], "Metric"] = {}
 
 
 class Trials(NamedTuple):
-    """`value_of` turns the share of successes into the metric, if it is not that share itself."""
+    """`value_of` turns the share of successes into the metric. Without it, Wilson's interval will do."""
 
     successes: Array
     total: Array
     value_of: Callable[[Array], Array] | None = None
+
+
+def partial_successes(total: Array, trials: Array) -> Trials:
+    """For a mean of values from 0 to 1, which Wilson's interval only bounds."""
+    return Trials(total, trials, lambda share: share)
 
 
 class Inflation(NamedTuple):

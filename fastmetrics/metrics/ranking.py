@@ -16,7 +16,7 @@ from fastmetrics._runtime.types import Array, ArrayLike
 from fastmetrics._states.conventions import RULE_CHECKS, Rules, rules_for
 from fastmetrics._states.ranking import NO_CUTOFF, Measure, Ranking, Ratio
 from fastmetrics._states.units import UnitScores
-from fastmetrics.metrics.base import Metric, Options, define, takes_dask
+from fastmetrics.metrics.base import Metric, Options, Trials, define, partial_successes, takes_dask
 
 _CHECKS = {**RULE_CHECKS, "k": integer(1) | NONE}
 # How to build each ranking metric's measure from its options.
@@ -29,11 +29,12 @@ def mean_over_queries(scores: UnitScores, measure: Any) -> Array:
 
 
 def _ranking_metric(
-    name: str, *reads: int, to_relevant: bool = False
+    name: str, *reads: int, to_relevant: bool = False, is_share: bool = True
 ) -> Callable[[Callable[..., Ratio]], Metric]:
     """Register a function of the statistics in `reads`, each taken at the metric's cut-off.
 
-    With `to_relevant`, they are taken no further down than there are relevant items.
+    With `to_relevant`, they are taken no further down than there are relevant items. A share is from 0
+    to 1.
     """
 
     def register(ratio: Callable[..., Ratio]) -> Metric:
@@ -51,6 +52,9 @@ def _ranking_metric(
         def measure(options: Options) -> Measure:
             return settled(options["k"], *map(options.get, RULE_CHECKS))
 
+        def trials(scores: UnitScores, **options: Any) -> Trials:
+            return partial_successes(*scores.totals(measure(options)))
+
         MEASURES[name] = build
         names = (*RULE_CHECKS, "k")
         return define(
@@ -62,6 +66,7 @@ def _ranking_metric(
             response="score",
             unit="query",
             reads_classes=False,
+            trials=trials if is_share else None,
             test=lambda _: "t",
         )(lambda scores, **options: mean_over_queries(scores, measure(options)))
 
@@ -73,7 +78,7 @@ def _ndcg(_: Measure, dcg: Array, ideal: Array) -> Ratio:
     return Ratio(dcg, ideal)
 
 
-@_ranking_metric("dcg", statistic.DCG)
+@_ranking_metric("dcg", statistic.DCG, is_share=False)
 def _dcg(_: Measure, dcg: Array) -> Ratio:
     return Ratio(dcg)
 

@@ -15,7 +15,7 @@ from fastmetrics._states.ranking import UnitSummary
 from fastmetrics._states.scores import binary_scores, is_binary, sort_scores
 from fastmetrics._states.units import UnitScores
 from fastmetrics.metrics.areas import roc_areas
-from fastmetrics.metrics.base import define
+from fastmetrics.metrics.base import define, partial_successes
 from fastmetrics.metrics.ranking import mean_over_queries
 
 
@@ -52,6 +52,7 @@ class _UserAreas(UnitSummary):
     checks={"weighting": one_of("rows", "positives", "uniform")},
     response="score",
     unit="query",
+    trials=lambda scores, weighting: partial_successes(*scores.totals(weighting)),
     test=lambda _: "t",
 )
 def _gauc(scores: UnitScores, *, weighting: str = "rows") -> Array:
