@@ -319,3 +319,21 @@ def test_categories_that_are_out_of_order(n_classes, weighted):
         expected = fm.evaluate(name, rank[codes[0]], y_pred=rank[codes[1]], sample_weight=weight, by=group)
         assert_array_equal(found[name], expected[name])
         assert found.labels.tolist() == sorted(names[:-1])
+
+
+@pytest.mark.parametrize("n_strays", [0, 1, 5000])
+@pytest.mark.parametrize("n_keys", [1, 30, 2000])
+def test_wide_keys_that_a_sample_does_not_show(n_keys, n_strays):
+    rng = np.random.default_rng(0)
+    keys = rng.choice([0, *rng.integers(-(2**63), 2**63, n_keys - 1)], N)
+    keys[rng.integers(0, N, n_strays)] = rng.integers(-(2**63), 2**63, n_strays)
+    for ours, theirs in zip(factorize(frozen(keys)), np.unique(keys, return_inverse=True), strict=True):
+        assert_array_equal(ours, theirs)
+
+
+def test_more_combinations_of_keys_than_an_integer_holds():
+    by = np.random.default_rng(0).integers(0, 10**6, (5, 20_000))
+    result = fm.evaluate("mean", np.arange(40_000), by=list(np.tile(by, 2)))
+    order = np.lexsort(by[::-1])
+    assert result.groups.tolist() == list(map(tuple, by.T[order].tolist()))
+    assert_array_equal(result["mean"], order + 10_000)

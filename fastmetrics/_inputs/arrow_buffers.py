@@ -51,7 +51,8 @@ def _as_views(column: Any) -> tuple[Array, bool]:
     """Polars' own two words for each string, and whether those hold all the strings whole."""
     array = column.rechunk().to_arrow(compat_level=sys.modules["polars"].CompatLevel.newest())
     _, views, *others = array.buffers()
-    return frozen(np.frombuffer(views, np.uint64, 2 * len(array), 16 * array.offset)), not any(others)
+    words = np.frombuffer(views, np.uint64, 2 * len(array), 16 * array.offset)
+    return frozen(words.reshape(-1, 2)), not any(others)
 
 
 def polars_texts(column: Any) -> Texts:
@@ -63,7 +64,7 @@ def polars_texts(column: Any) -> Texts:
     if not are_whole:
         return cast(Texts, texts_in(column.to_arrow()))
     starts = np.arange(4, views.nbytes, 16)
-    return Texts(views.view(np.uint8), starts, starts + views.view(np.int32)[::4])
+    return Texts(views.view(np.uint8).ravel(), starts, starts + views.view(np.int32)[:, 0])
 
 
 def polars_views(column: Any) -> Array | None:

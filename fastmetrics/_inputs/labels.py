@@ -5,6 +5,8 @@ the pass that uses it. A block that disproves the guess raises `WrongGuessError`
 """
 
 import functools
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -249,9 +251,12 @@ def shared_codes(a: Labels, b: Labels) -> tuple[Array, Codes, Codes]:
 
 def with_fractions(column: Column, name: str) -> Encoded:
     """Encode floats as labels even though they are not whole."""
-    refuse_non_finite(column, name)
-    distinct, codes = factorize(Mapped(column, INT64, lambda x: (x.astype(np.float64) + 0.0).view(np.int64)))
-    return Encoded(codes, distinct.view(np.float64).astype(column.dtype.newbyteorder("=")))
+    distinct, codes = factorize(Mapped(column, INT64, lambda x: np.add(x, 0.0, dtype=float).view(np.int64)))
+    names = distinct.view(np.float64).astype(column.dtype.newbyteorder("="))
+    if not np.isfinite(names).all():
+        refuse_non_finite(column, name)
+    # Negative floats sort otherwise than their bits.
+    return Encoded(codes, names, exact=bool(distinct[0] >= 0))
 
 
 def key_codes(column: Column, name: str) -> tuple[Array, Blockwise]:
@@ -261,19 +266,31 @@ def key_codes(column: Column, name: str) -> tuple[Array, Blockwise]:
     try:
         keys, codes = Labels(column, name, exact=True).distinct()
     except ContinuousError:
-        keys, codes = Labels(with_fractions(column, name), name, exact=True).distinct()
+        return key_codes(with_fractions(column, name), name)
     as_they_are = codes.lookup is None and codes.low == 0 and isinstance(codes.values, np.ndarray)
     return keys, codes.values if as_they_are else materialise(codes)
 
 
-def pair_codes(first: Blockwise, second: Blockwise, n_second: int) -> tuple[Array, Array, Blockwise]:
-    """Both halves of each pair of codes that occurs, in order, and each row's place among the pairs."""
-    cells = np.empty(len(first), np.int64)
+def cell_numbers(columns: Sequence[Blockwise], sizes: Sequence[int]) -> Array:
+    """Each row's place in a table that has an axis for each column of codes."""
+    cells: Array = np.empty(len(columns[0]), np.int32 if math.prod(sizes) < 1 << 31 else np.int64)
 
     def number(rows: slice) -> None:
-        np.multiply(first[rows], n_second, out=cells[rows], dtype=np.int64)
-        cells[rows] += second[rows]
+        block = cells[rows]
+        block[:] = columns[0][rows]
+        for column, size in zip(columns[1:], sizes[1:], strict=True):
+            block *= size
+            np.add(block, column[rows], out=block, casting="unsafe")
 
     over_blocks(number, len(cells))
-    pairs, codes = key_codes(frozen(cells), "by")
-    return *np.divmod(pairs, n_second), codes
+    return frozen(cells)
+
+
+def tuple_codes(columns: Sequence[Blockwise], sizes: Sequence[int]) -> tuple[list[Array], Blockwise]:
+    """The tuples of codes that occur, in order and column by column, and each row's place among them."""
+    if math.prod(sizes) < 1 << 63:
+        cells, codes = key_codes(cell_numbers(columns, sizes), "by")
+        return [*np.unravel_index(cells, sizes)], codes
+    earlier, codes = tuple_codes(columns[:-1], sizes[:-1])
+    (places, last), codes = tuple_codes([codes, columns[-1]], [len(earlier[0]), sizes[-1]])
+    return [*(column[places] for column in earlier), last], codes

@@ -166,25 +166,31 @@ def move_slots(old: Array, slots: Array) -> None:
 
 
 @kernel
-def number_views(views: Array, seed: int, table: Array, codes: Array, first_rows: Array) -> int:
-    """Number pairs of words, in a zeroed table whose rows are a pair and its code plus one.
+def number_words(words: Array, seed: int, table: Array, codes: Array, first_rows: Array | None) -> int:
+    """Number words, or pairs of them, in a table whose rows are zero or a pair and its code plus one.
 
-    Returns how many there are, or -1 if `first_rows` is too short for them.
+    Returns how many are new, or -1 if `first_rows` is too short for those. Without it, they all get -1.
     """
     count = 0
     for row in range(U(len(codes))):
-        prefetch(views, int64(2 * row) + 256)
-        first, second = views[U(2) * row], views[U(2) * row + U(1)]
+        prefetch(words, int64(row) * words.ndim + 256)
+        if words.ndim == 1:
+            first, second = U(words[row]), U(0)
+        else:
+            first, second = U(words[row, 0]), U(words[row, 1])
         slot = _home(table, mixed(mixed(seed, first), second))
         while (table[slot, 0] ^ first) | (table[slot, 1] ^ second) or not table[slot, 2]:
             if table[slot, 2]:
                 slot = _after(table, slot)
+            elif first_rows is None:
+                count += 1
+                break
             elif count == len(first_rows):
                 return -1
             else:
                 first_rows[count], count = row, count + 1
                 table[slot, 0], table[slot, 1], table[slot, 2] = first, second, count
-        codes[row] = table[slot, 2] - U(1)
+        codes[row] = int64(table[slot, 2]) - 1
     return count
 
 

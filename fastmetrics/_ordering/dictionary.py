@@ -10,7 +10,7 @@ from fastmetrics._kernels.dictionary import (
     PLACE_BITS,
     move_slots,
     number_spans,
-    number_views,
+    number_words,
     renumber,
 )
 from fastmetrics._ordering.texts import HASH_SEED, Texts
@@ -100,7 +100,7 @@ def factorize_blocks(
     def on_its_own(rows: slice) -> Texts:
         if views_of is not None and (views := views_of(rows)) is not None:
             table, first_rows = np.zeros((4 * _FIRST_ROOM, 3), np.uint64), np.empty(_FIRST_ROOM, np.int64)
-            if (count := number_views(views, HASH_SEED, table, codes[rows], first_rows)) >= 0:
+            if (count := number_words(views, HASH_SEED, table, codes[rows], first_rows)) >= 0:
                 return texts_of(first_rows[:count] + rows.start)
         own = _Dictionary()
         own.add(texts_of(rows), codes[rows])

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmetrics._kernels.dictionary import number_words, renumber
 from fastmetrics._kernels.partition import note_first_rows, number_rows, permute, run_starts
-from fastmetrics._ordering.ranges import N_BUCKETS, Partition, RangePartition, as_bits, sort_each
-from fastmetrics._runtime.threads import blocks, few_blocks, materialise, over_blocks, run_all, segment_blocks
+from fastmetrics._ordering.ranges import N_BUCKETS, Partition, RangePartition, as_bits, sample_rows, sort_each
+from fastmetrics._ordering.texts import HASH_SEED
+from fastmetrics._runtime.threads import blocks, few_blocks, over_blocks, run_all, segment_blocks
 from fastmetrics._runtime.types import Array, Blockwise, Mapped, frozen
 
 # Up to here NumPy's own sorting is as quick as ours, and needs no compiling.
@@ -65,13 +67,11 @@ def are_grouped(keys: Blockwise) -> bool:
     return _all_distinct(_runs(keys)[0])
 
 
-def _sorted_groups(
-    keys: Blockwise, columns: Sequence[Blockwise], ranges: RangePartition | None = None
-) -> Groups:
+def _sorted_groups(keys: Blockwise, columns: Sequence[Blockwise]) -> Groups:
     if len(keys) <= _SMALL:
         order = np.argsort(keys[:], kind="stable")
         return Groups(*_runs(frozen(keys[:][order])), [frozen(column[:][order]) for column in columns])
-    ranges = ranges or RangePartition(keys)
+    ranges = RangePartition(keys)
     edges, lowest, uniform = ranges.edges, ranges.lowest, ranges.uniform
     filled = np.flatnonzero(np.diff(edges))
     moved = [ranges.arrange(column) for column in columns]
@@ -146,20 +146,55 @@ def example_rows(codes: Blockwise, n_codes: int) -> Array:
     return rows
 
 
+def _by_hashing(keys: Blockwise, usual: Array) -> tuple[Array, Array]:
+    """`factorize` where nearly all rows have one of the `usual` keys, which are distinct and in order."""
+    # Every collision costs a mispredicted branch, so a table that fits the cache is kept sparse.
+    table = np.zeros(((32 if len(usual) < _SMALL // 2 else 4) << len(usual).bit_length(), 3), np.uint64)
+    codes = np.empty(len(keys), np.int32)
+    number_words(frozen(usual), HASH_SEED, table, codes[: len(usual)], np.empty(len(usual), np.int64))
+
+    def unusual_in(rows: slice) -> Array:
+        if not number_words(keys[rows], HASH_SEED, table, codes[rows], None):
+            return np.zeros(0, np.int64)
+        return np.flatnonzero(codes[rows] < 0) + rows.start
+
+    unusual = np.concatenate(over_blocks(unusual_in, len(keys)))
+    if not len(unusual):
+        return usual, codes
+    distinct, places = _by_sorting(frozen(np.append(usual, keys[unusual])))  # type: ignore[index]
+    known, nothing = places[: len(usual)].astype(np.int32), np.zeros(0, np.int32)
+    codes[unusual] = 0
+    over_blocks(lambda rows: renumber(codes[rows], known, nothing), len(codes))
+    codes[unusual] = places[len(usual) :]
+    return distinct, codes
+
+
 def factorize(keys: Blockwise) -> tuple[Array, Array]:
     """The distinct integer keys in order, and each row's place among them."""
+    usual = _usual_keys(keys) if _SMALL < len(keys) < 1 << 31 else None
+    distinct, codes = _by_sorting(keys) if usual is None else _by_hashing(keys, usual)
+    return distinct.astype(np.int64, copy=False), frozen(codes)
+
+
+def _usual_keys(keys: Blockwise) -> Array | None:
+    """The keys of a sample, if few rows have others. Those that it shows just once tell how many do."""
+    for size in (_SMALL // 4, min(len(keys) // 16, 1 << 17)):
+        sample = np.sort(keys[sample_rows(len(keys), size)])  # type: ignore[index]
+        found, offsets = _runs(frozen(sample))
+        if (n_once := np.count_nonzero(np.diff(offsets) == 1)) <= (size // 16 if size > _SMALL // 4 else 0):
+            return found
+        if n_once == size:
+            break
+    return None
+
+
+def _by_sorting(keys: Blockwise) -> tuple[Array, Array]:
     if len(keys) <= _SMALL:
-        distinct, codes = np.unique(keys[:], return_inverse=True)
-        return distinct.astype(np.int64, copy=False), frozen(codes)
-    ranges = RangePartition(keys)
-    filled = np.diff(ranges.edges) > 0
-    if ranges.uniform[filled].all():
-        code_of = (filled.cumsum() - 1).astype(np.int8)
-        return ranges.lowest[filled], materialise(Mapped(ranges.buckets, np.int8, code_of.take))
-    distinct, offsets, (rows,) = _sorted_groups(keys, [row_numbers(len(keys))], ranges)
+        return np.unique(keys[:], return_inverse=True)
+    distinct, offsets, (rows,) = _sorted_groups(keys, [row_numbers(len(keys))])
     codes = np.empty(len(keys), rows.dtype)
     run_all(
         lambda some: number_rows(rows, offsets[some.start : some.stop + 1], some.start, codes),
         segment_blocks(offsets),
     )
-    return distinct.astype(np.int64, copy=False), frozen(codes)
+    return distinct, codes

@@ -10,7 +10,7 @@ import numpy as np
 from fastmetrics._inputs import names as naming
 from fastmetrics._inputs.batch import Batch
 from fastmetrics._inputs.indicators import is_matrix
-from fastmetrics._inputs.labels import Codes, Labels, WrongGuessError, shared_codes
+from fastmetrics._inputs.labels import Codes, Labels, WrongGuessError, cell_numbers, shared_codes
 from fastmetrics._inputs.numbers import FLOAT64, INT64, as_dtype
 from fastmetrics._kernels.labels import (
     count_labels,
@@ -157,14 +157,8 @@ def count_pairs(batch: Batch, labels: Array, pred_labels: Array, true: Codes, pr
         keys, counts = occupied(counts, seen, batch.n_rows)
     else:
         check_key_space(batch.n_parts, true.size, pred.size)
-        cells = np.empty(batch.n_rows, np.int64)
-
-        def number(rows: slice) -> None:
-            first = 0 if batch.parts is None else batch.parts[rows].astype(np.int64) * true.size
-            cells[rows] = np.add(first, true[rows], dtype=np.int64) * pred.size + pred[rows]
-
-        over_blocks(number, batch.n_rows)
-        keys, codes = factorize(frozen(cells))
+        columns: list[Any] = [true, pred] if batch.parts is None else [batch.parts, true, pred]
+        keys, codes = factorize(cell_numbers(columns, (batch.n_parts, true.size, pred.size)[-len(columns) :]))
         counts, _, mass = _fill_table(batch, lambda rows, *rest: tally(codes[rows], *rest), keys.shape)
         counts = _widened(counts)
     whole = batch.weight is None or batch.weight.dtype.kind != "f"

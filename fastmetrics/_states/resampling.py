@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics._inputs.batch import Batch
-from fastmetrics._inputs.labels import pair_codes
+from fastmetrics._inputs.labels import tuple_codes
 from fastmetrics._kernels import resampling as kernels
 from fastmetrics._runtime.threads import materialise, over_blocks
 from fastmetrics._runtime.types import Array, Blockwise, Mapped, frozen, lazy
@@ -56,10 +56,10 @@ class Atoms(NamedTuple):
     units: Array
 
     @classmethod
-    def of(cls, parts: Blockwise | None, units: Blockwise, n_units: int) -> "Atoms":
+    def of(cls, parts: Blockwise | None, n_parts: int, units: Blockwise, n_units: int) -> "Atoms":
         if parts is None:
             return cls(materialise(units), np.zeros(n_units, np.int64), np.arange(n_units))
-        atom_parts, atom_units, codes = pair_codes(parts, units, n_units)
+        (atom_parts, atom_units), codes = tuple_codes([parts, units], [n_parts, n_units])
         return cls(materialise(codes), atom_parts, atom_units)
 
     def split(self, batch: Batch) -> Batch:
@@ -97,7 +97,7 @@ class Units:
 
     @lazy
     def atoms(self) -> Atoms:
-        return Atoms.of(self.parts, self.codes, self.count)
+        return Atoms.of(self.parts, self.n_parts, self.codes, self.count)
 
     @property
     def per_part(self) -> Array:

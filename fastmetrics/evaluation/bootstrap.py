@@ -72,7 +72,7 @@ class Resampling:
             return totals**2 / proved(
                 totals_of, batch if weight is None else batch.replace(weight=frozen(weight**2))
             )
-        atoms = Atoms.of(batch.parts, self.clusters[1], len(self.clusters[0]))
+        atoms = Atoms.of(batch.parts, batch.n_parts, self.clusters[1], len(self.clusters[0]))
         squares = np.zeros(totals.shape)
         np.add.at(squares, atoms.parts, proved(totals_of, atoms.split(batch)).astype(float) ** 2)
         return totals**2 / squares

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmetrics._inputs.batch import USUAL_NAMES, Batch, Names
 from fastmetrics._inputs.containers import Column, column_names, is_dask, side_by_side
-from fastmetrics._inputs.labels import key_codes, pair_codes
+from fastmetrics._inputs.labels import key_codes, tuple_codes
 from fastmetrics._inputs.numbers import flat
 from fastmetrics._inputs.options import one_of
 from fastmetrics._inputs.queries import Queries
@@ -96,20 +96,15 @@ def by_columns(by: Any, data: Any) -> dict[str, Any]:
 
 def group_codes(columns: dict[str, Column]) -> tuple[Array, Blockwise]:
     """The keys of the groups that occur, and each row's place among them."""
-    (keys, codes), *others = [key_codes(flat(column, name), name) for name, column in columns.items()]
-    each = [keys]
-    for more_keys, more_codes in others:
-        earlier, own, codes = pair_codes(codes, more_codes, len(more_keys))
-        each = [*(column[earlier] for column in each), more_keys[own]]
-    if others:
-        keys = np.fromiter(
-            zip(
-                *(column.tolist() if column.dtype.kind not in "mM" else column for column in each),
-                strict=True,
-            ),
-            object,
-        )
-    return keys, codes
+    keys, codes = zip(*[key_codes(flat(column, name), name) for name, column in columns.items()], strict=True)
+    if len(keys) == 1:
+        return keys[0], codes[0]
+    places, combined = tuple_codes(codes, [*map(len, keys)])
+    # Making an object of each distinct key first lets the tuples share them.
+    objects = (
+        np.fromiter(each if each.dtype.kind in "mM" else each.tolist(), object, len(each)) for each in keys
+    )
+    return np.fromiter(zip(*map(np.take, objects, places), strict=True), object, len(places[0])), combined
 
 
 def _are_names(value: Any) -> bool:
