@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -296,3 +297,32 @@ def test_a_stream_merges_many_string_keys():
     expected, result = pd.Series(value[rows]).groupby(keys[rows]).mean(), stream.result()
     assert result.groups.tolist() == expected.index.tolist()
     assert_allclose(result["mean"], expected)
+
+
+@pytest.mark.parametrize("convert", [pa.array, pl.Series, pd.Series])
+def test_long_decimal_ids_stay_distinct(convert):
+    ids = [Decimal(1234567890123456789 + i) for i in (0, 0, 1, 1)]
+    result = fm.evaluate("mrr", [1, 0, 0, 1], y_score=[0.9, 0.1, 0.8, 0.2], query=convert(ids))
+    assert (result["mrr"], result.queries.tolist()) == (0.75, ids[::2])
+
+
+def test_times_keep_their_zone_and_the_hour_that_repeats():
+    hours = pd.Series(
+        pd.date_range("2024-10-27", periods=5, freq="h", tz="Europe/Berlin")[[4, 3, 2, 1, 0, 0]]
+    )
+    stream = fm.Evaluator("mean", nan_policy="omit")
+    for convert in (pa.array, pl.from_pandas, pd.Series):
+        keys = convert(hours.where(np.arange(6) < 5))
+        result = fm.evaluate("mean", np.arange(6), by=keys, nan_policy="omit")
+        assert [key.isoformat() for key in result.groups] == [key.isoformat() for key in hours[4::-1]]
+        assert result["mean"].tolist() == [4, 3, 2, 1, 0]
+        stream.update(np.arange(6), by=keys)
+    assert stream.result()["mean"].tolist() == [4, 3, 2, 1, 0]
+
+
+@pytest.mark.parametrize("convert", [list, pa.array, pl.Series, pd.Series])
+def test_a_column_of_score_lists_may_have_gaps(convert):
+    given = {"y_true": [1, 0, 1], "y_score": convert([None, [0.75, 0.25], [0.25, 0.75]])}
+    assert fm.evaluate("log_loss", **given, nan_policy="omit")["log_loss"] == pytest.approx(-np.log(0.75))
+    with pytest.raises(ValueError, match="y_score has a missing value at row 0"):
+        fm.evaluate("log_loss", **given)

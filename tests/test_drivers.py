@@ -321,3 +321,22 @@ def test_keys_with_no_common_order_are_refused_at_once(keys, other, several, def
     with pytest.raises(ValueError, match="keys of by mix"):
         stream.update([1], by=by(other, 1))
     assert stream.result().n_rows == 9
+
+
+def test_a_stream_refuses_by_columns_in_another_order():
+    stream = fm.Evaluator("accuracy").update([1], [1], by={"a": ["x"], "b": ["u"]})
+    with pytest.raises(ValueError, match="in one order"):
+        stream.update([1], [0], by={"b": ["u"], "a": ["x"]})
+    assert stream.result().groups.tolist() == [("x", "u")]
+
+
+def test_score_columns_by_name_with_folds_that_leave_rows_out():
+    p = np.linspace(0.1, 0.9, 12)
+    data, folds = {"y": np.arange(12) % 2, "no": 1 - p, "yes": p}, [[[0, 1], [4, 5]], [[0, 1], [8, 9]]]
+    found = fm.score_folds("log_loss", "y", y_score=["no", "yes"], folds=folds, data=data)
+    assert_allclose(found.scores["log_loss"], [fm.log_loss([0, 1], p[test]) for _, test in folds])
+    difference = fm.compare("log_loss", "y", ["no", "yes"], ["yes", "no"], data=data).difference
+    assert_allclose(difference, fm.log_loss(data["y"], p) - fm.log_loss(data["y"], 1 - p))
+    p[9] = np.nan
+    with pytest.raises(ValueError, match="NaN at row 9"):
+        fm.score_folds("log_loss", "y", y_score="yes", folds=folds, data=data)

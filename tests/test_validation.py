@@ -9,8 +9,10 @@ import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics as sk, model_selection as ms
 from sklearn.cluster import KMeans
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
@@ -245,3 +247,11 @@ def test_progress_shows_only_on_a_terminal(terminal, monkeypatch, capsys):
     monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
     fm.repeat_experiment(float, 3)
     assert ("runs" in capsys.readouterr().err) == terminal
+
+
+def test_out_of_fold_probabilities_of_a_multilabel_target():
+    features = np.random.default_rng(0).random((90, 3))
+    model, target = RandomForestClassifier(5, random_state=0), (features > 0.5) * 1
+    found = fm.cross_validate(model, features, target, cv=3, scoring="roc_auc", return_predictions=True)
+    expected = cross_val_predict(model, features, target, cv=3, method="predict_proba")
+    assert_allclose(found["predictions"]["predict_proba"], np.array(expected)[:, :, 1].T)

@@ -1,6 +1,7 @@
 """The string and categorical columns of Arrow, pandas and Polars, as `Encoded` ones."""
 
 import contextlib
+from datetime import timezone
 from importlib import import_module
 from typing import Any, cast
 
@@ -43,20 +44,38 @@ def arrow_strings(column: Any, name: str) -> Encoded:
     )
 
 
+def _through(codes: Array, inner: Encoded) -> Encoded:
+    """A column whose codes are rows of another."""
+    if np.array_equal(inner.codes, np.arange(len(inner.codes))):
+        return Encoded(codes, inner.names)
+    return Encoded(materialise(Mapped(codes, np.int32, np.append(inner.codes, -1).take)), inner.names)
+
+
+def _moments(moments: list[Any], name: str) -> Encoded:
+    """Local times with their offsets. In a named zone, Python takes the hour that autumn repeats for one."""
+    return encode_objects([each and each.astimezone(timezone(each.utcoffset())) for each in moments], name)
+
+
+def polars_moments(column: Any, name: str) -> Encoded:
+    distinct = column.drop_nulls().unique().sort()
+    codes = column.to_physical().rank("dense").cast(int).fill_null(0) - 1
+    return _through(frozen(codes.to_numpy().view()), _moments(distinct.to_list(), name))
+
+
 def arrow_dictionary(array: Any, name: str) -> Encoded:
     """Arrow allows nulls and repeats among the names, and tells the two zeros apart."""
     names, indices = array.dictionary, array.indices
     codes = numbers_in(indices.cast("int64").fill_null(-1) if indices.null_count else indices)
     if holds_strings(names):
         inner = arrow_strings(names, name)
+    elif getattr(names.type, "tz", None) is not None:
+        inner = _moments(names.to_pylist(), name)
     elif (plain := np.asarray(names)).dtype.kind in "fiubmM" and not names.null_count:
         distinct, places = np.unique(plain, return_inverse=True)
         inner = Encoded(places, distinct)
     else:
         inner = encode_objects(names.to_pylist(), name)
-    if np.array_equal(inner.codes, np.arange(len(names))):
-        return Encoded(codes, inner.names)
-    return Encoded(materialise(Mapped(codes, np.int32, np.append(inner.codes, -1).take)), inner.names)
+    return _through(codes, inner)
 
 
 def polars_strings(column: Any, name: str) -> Encoded:

@@ -16,9 +16,16 @@ from fastmetrics._inputs.coded_columns import (
     category_names,
     holds_strings,
     polars_categorical,
+    polars_moments,
     polars_strings,
 )
-from fastmetrics._inputs.strings import Encoded, encode_fixed_width, encode_object_array, encode_objects
+from fastmetrics._inputs.strings import (
+    Encoded,
+    encode_fixed_width,
+    encode_object_array,
+    encode_objects,
+    is_null,
+)
 from fastmetrics._ordering.texts import Texts
 from fastmetrics._runtime.chunks import Chunks, slow_to_join
 from fastmetrics._runtime.problems import invalid_parameter
@@ -87,8 +94,7 @@ def _from_numpy(array: Array, name: str) -> Nullable:
     if array.ndim == 1 or (array.shape[1:] == (1,) and encoded.names.dtype.kind not in "biuf"):
         return encoded, None
     nulls = (encoded.codes < 0).reshape(len(array), -1).any(axis=1) if array.size else np.zeros(0, bool)
-    decoded = encoded.names[encoded.codes] if len(encoded.names) else np.zeros(array.size)
-    return frozen(decoded.reshape(array.shape)), nulls if nulls.any() else None
+    return frozen(encoded.decoded().reshape(array.shape)), nulls if nulls.any() else None
 
 
 def _from_sequence(values: Sequence[Any], name: str) -> Nullable:
@@ -97,7 +103,14 @@ def _from_sequence(values: Sequence[Any], name: str) -> Nullable:
     try:
         array = np.array(values)
     except ValueError:
-        raise ValueError(f"{name} has rows of different lengths; pass a rectangular array.") from None
+        nulls = np.array([not hasattr(row, "__len__") and is_null(row) for row in values])
+        if not nulls.any():
+            raise ValueError(f"{name} has rows of different lengths; pass a rectangular array.") from None
+        stand_in = values[int(nulls.argmin())]
+        column, more = _from_sequence(
+            [stand_in if null else row for row, null in zip(values, nulls, strict=True)], name
+        )
+        return column, nulls if more is None else nulls | more
     # NumPy would turn numbers among strings into text, and large integers among floats into floats.
     if array.dtype.kind == "U" or (
         array.dtype.kind == "f" and array.ndim == 1 and len(array) and 2.0**53 <= np.abs(array).max() < np.inf
@@ -113,9 +126,24 @@ def _from_columns(columns: list[Any], name: str) -> Nullable:
             (read[0][0], read[0][1]) if isinstance(read[0][0], Encoded) else (read[0][0][:, None], read[0][1])
         )
     masks = [mask for column in read if (mask := null_rows(*column, nan=False)) is not None]
-    arrays = [v.names[v.codes] if isinstance(v, Encoded) else v for v, _ in read]
+    arrays = [v.decoded() if isinstance(v, Encoded) else v for v, _ in read]
     stacked = np.stack(arrays).T if arrays else np.zeros((0, 0))
     return frozen(stacked), np.any(masks, axis=0) if masks else None
+
+
+def _holds_rows_of_scores(objects: Array) -> bool:
+    first = next((row for row in objects if hasattr(row, "__len__") or not is_null(row)), None)
+    return (
+        isinstance(first, list | np.ndarray) and len(first) > 0 and isinstance(first[0], float | np.floating)
+    )
+
+
+def _from_decimals(floats: Nullable, exact: Callable[[], list[Any]], name: str) -> Nullable:
+    """The nearest floats, unless those might not tell integers apart. Casts give them only by way of text."""
+    if not (np.abs(floats[0]) >= 2.0**53).any():
+        return floats
+    values = [int(value) if value is not None and value == int(value) else value for value in exact()]
+    return _from_sequence(values, name)
 
 
 def _from_pandas(value: Any, name: str) -> Nullable:
@@ -124,6 +152,8 @@ def _from_pandas(value: Any, name: str) -> Nullable:
             return _from_numpy(value.to_numpy(), name)
         return _from_columns([column for _, column in value.items()], name)
     if isinstance(value.dtype, np.dtype):
+        if value.dtype.kind == "O" and _holds_rows_of_scores(value.to_numpy()):
+            return _from_sequence(value.tolist(), name)
         return _from_numpy(value.to_numpy(), name)
     array = getattr(value, "array", value)
     if hasattr(array, "categories"):
@@ -166,7 +196,11 @@ def _from_arrow(value: Any, name: str) -> Nullable:
     if pa.types.is_dictionary(array.type):
         return arrow_dictionary(array, name), None
     if pa.types.is_decimal(kind):
-        array = array.cast(pa.float64())
+        return _from_decimals(
+            _from_arrow(array.cast("large_string").cast("float64"), name), array.to_pylist, name
+        )
+    if pa.types.is_timestamp(kind) and kind.tz is not None:
+        return arrow_dictionary(array.dictionary_encode(), name), None
     nulls = None
     if array.null_count and (
         pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
@@ -194,13 +228,10 @@ def _from_polars(value: Any, name: str) -> Nullable:
     if kind == pl.List:
         return _from_sequence(value.to_list(), name)
     if kind == pl.Decimal:
-        value = value.cast(pl.Float64)
-    if (
-        slow_to_join(len(value), value.n_chunks())
-        and kind.is_numeric()
-        and not value.null_count()
-        and kind != pl.Decimal
-    ):
+        return _from_decimals(_from_polars(value.cast(pl.String).cast(pl.Float64), name), value.to_list, name)
+    if kind == pl.Datetime and kind.time_zone is not None:  # type: ignore[attr-defined]
+        return polars_moments(value, name), None
+    if slow_to_join(len(value), value.n_chunks()) and kind.is_numeric() and not value.null_count():
         return Chunks([_view(chunk.to_numpy()) for chunk in value.get_chunks()]), None
     nulls = None
     if value.null_count() and (kind.is_numeric() or kind == pl.Boolean):

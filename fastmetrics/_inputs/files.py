@@ -2,16 +2,15 @@
 
 import contextlib
 import functools
-import glob
 import itertools
 import os
 from collections.abc import Callable, Generator, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
-from urllib.parse import unquote
 
+from fastmetrics._inputs.paths import folder_columns, format_of
 from fastmetrics._inputs.text_columns import Role, TextColumns
-from fastmetrics._inputs.text_files import Csv, JsonLines
+from fastmetrics._inputs.text_files import Csv, JsonLines, is_blank
 from fastmetrics._runtime.problems import require
 from fastmetrics._runtime.scratch import in_lots
 from fastmetrics._runtime.threads import get_num_threads, run_ahead
@@ -20,16 +19,8 @@ Outcome = TypeVar("Outcome")
 # Gives an Arrow table.
 _Load = Callable[[], Any]
 
-_FORMATS = {
-    "parquet": (".parquet", ".parq", ".pq"),
-    "arrow": (".arrow", ".arrows", ".feather", ".ipc"),
-    "csv": (".csv", ".tsv", ".txt", ".tab", ".psv"),
-    "json": (".jsonl", ".ndjson", ".json"),
-}
-_COMPRESSED = (".gz", ".zst")
 _LOT_ROWS, _FEW_ROWS, _MOST_AHEAD = 1 << 18, 1 << 14, 16
 _SMALL_FILE = 1 << 17
-_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 class Piece(NamedTuple):
@@ -38,60 +29,6 @@ class Piece(NamedTuple):
     path: Path
     n_rows: int
     columns: dict[str, Any]
-
-
-def is_path(data: Any) -> bool:
-    if isinstance(data, list | tuple):
-        return len(data) > 0 and all(isinstance(item, str | os.PathLike) for item in data)
-    return isinstance(data, str | os.PathLike)
-
-
-def _format(path: Path) -> str | None:
-    suffix = (path.with_suffix("") if path.suffix.lower() in _COMPRESSED else path).suffix.lower()
-    return next((name for name, suffixes in _FORMATS.items() if suffix in suffixes), None)
-
-
-def _in_folder(folder: Path, visited: set[str]) -> list[Path]:
-    """Follows links. Leaves out what Spark and others mark as no data, with a leading dot or underscore."""
-    if (real := os.path.realpath(folder)) in visited:
-        return []
-    visited.add(real)
-    found = []
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if entry.name[0] in "._":
-            continue
-        if entry.is_dir():
-            found += _in_folder(folder / entry.name, visited)
-        # A note beside the data is no data; but any other file could be, and is refused if unknown.
-        elif not entry.name.lower().endswith((".md", ".crc")):
-            found.append(folder / entry.name)
-    return found
-
-
-def list_files(data: Any) -> list[Path]:
-    """The files that paths, folders and globs name, each once."""
-    found: dict[str, Path] = {}
-    for name in data if isinstance(data, list | tuple) else [data]:
-        name = os.path.expanduser(name)
-        matches = map(Path, [name] if os.path.exists(name) else sorted(glob.glob(name, recursive=True)))
-        files = [file for path in matches for file in (_in_folder(path, set()) if path.is_dir() else [path])]
-        files = [file for file in files if file.name != "_SUCCESS"]
-        if not files:
-            raise FileNotFoundError(f"{name}: there is no such file, or no file in it.")
-        for file in files:
-            if _format(file) is None:
-                endings = ", ".join(suffixes[0] for suffixes in _FORMATS.values())
-                raise ValueError(
-                    f"{file}: the name must end in {endings}, or in those and {' or '.join(_COMPRESSED)}."
-                )
-            found.setdefault(os.path.realpath(file), file)
-    return list(found.values())
-
-
-def _folder_columns(path: Path) -> dict[str, str | None]:
-    """The columns that folders named `key=value` stand for."""
-    pairs = (folder.split("=", 1) for folder in path.parent.parts if "=" in folder)
-    return {unquote(key): None if value == _HIVE_NULL else unquote(value) for key, value in pairs}
 
 
 class _Parquet:
@@ -206,14 +143,21 @@ def _naming(path: Path) -> Iterator[None]:
         raise ValueError(f"{path}: {cause[:500]}") from error
 
 
-def _no_column(name: str, names: list[str], *, is_csv: bool) -> ValueError:
+def _no_column(name: str, names: list[str], kind: str | None) -> ValueError:
     hint = ""
     if alike := [other for other in names if other.casefold() == name.casefold()]:
         hint = f" Names are case-sensitive: did you mean {alike[0]!r}?"
-    elif is_csv and (len(names) == 1 or "column1" in names):
+    elif kind == "json":
+        hint = " It must occur in the first 20,000 rows, if only as null."
+    elif kind == "csv" and (len(names) == 1 or "column1" in names):
         hint = " Remove any title row above the header, and any line with another number of fields."
     shown = ", ".join(repr(other[:40]) for other in names[:12]) + (", ..." if len(names) > 12 else "")
     return ValueError(f"there is no column {name!r}.{hint} The columns are {shown}.")
+
+
+def _holds_text(schema: Any, name: str) -> bool:
+    kind = schema.field(name).type
+    return str(kind.value_type if hasattr(kind, "index_type") else kind).endswith(("string", "string_view"))
 
 
 def _piece(path: Path, n_rows: int, columns: dict[str, Any], constants: dict[str, Any]) -> Piece:
@@ -241,19 +185,21 @@ def _one_ahead(batches: Iterator[Any], n_rows: int) -> Generator[Any, None, None
 
 def _file_tasks(path: Path, typing: TextColumns, n_rows: int) -> Iterator[Callable[[], Piece]]:
     with _naming(path), contextlib.ExitStack() as stack:
-        kind, roles = _format(path), typing.roles
+        kind, roles = format_of(path), typing.roles
+        if kind in ("csv", "json") and is_blank(path):
+            return
         if not path.stat().st_size:
-            if kind in ("csv", "json"):
-                return
             raise ValueError("the file is empty.")
-        reader, in_folders = _READERS[kind](path, stack), _folder_columns(path)
+        reader, in_folders = _READERS[kind](path, stack), folder_columns(path)
+        if not reader.names:
+            return
         for name in roles:
             if name not in reader.names and name not in in_folders:
-                raise _no_column(name, reader.names, is_csv=kind == "csv")
+                raise _no_column(name, reader.names, kind)
             if reader.names.count(name) > 1:
                 raise ValueError(f"two columns are named {name!r}.")
         own, first_row = {name: role for name, role in roles.items() if name in reader.names}, 0
-        typing.new_file()
+        typing.new_file([] if reader.is_text else [name for name in own if _holds_text(reader.schema, name)])
         constants = {name: typing.constant(name, in_folders[name]) for name in roles if name not in own}
         if not reader.is_text and (parts := reader.parts(own, n_rows)) is not None:
             yield from (functools.partial(_loaded, path, load, constants) for load in parts)
@@ -284,7 +230,7 @@ def read_pieces(
                 yield lambda read=read: [use(piece)] if (piece := read()).n_rows else []  # type: ignore[misc]
 
     threads = min(get_num_threads(), _MOST_AHEAD)
-    in_parallel = threads > 1 and all(_format(path) in ("parquet", "arrow") for path in files)
+    in_parallel = threads > 1 and all(format_of(path) in ("parquet", "arrow") for path in files)
     # The time for a small file goes to Python, where threads only get in each other's way.
     in_parallel = in_parallel and (len(files) == 1 or max(map(os.path.getsize, files)) > _SMALL_FILE)
     with (

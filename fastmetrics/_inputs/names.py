@@ -1,6 +1,8 @@
 """Sorted arrays of labels or group keys, compared exactly whatever their dtypes."""
 
+import contextlib
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,8 @@ def family(names: Array) -> str:
         first = names.flat[0]
         if isinstance(first, str | bytes):
             return "strings" if isinstance(first, str) else "bytes"
+        if isinstance(first, datetime):
+            return "times"
         return "numbers" if hasattr(first, "__float__") else type(first).__name__
     return {"U": "strings", "S": "bytes", "M": "dates", "m": "durations"}.get(kind, "numbers")
 
@@ -70,9 +74,18 @@ def require_one_family(a: Array, b: Array, what: str) -> None:
     if (a.dtype == b.dtype and a.dtype.kind != "O") or not (len(a) and len(b)):
         return
     alike = family(a) == family(b)
-    if not alike or not _can_be_ordered(a.flat[0], b.flat[0]):
+    if not alike or ("O" in (a.dtype.kind, b.dtype.kind) and not _can_be_ordered(a.flat[0], b.flat[0])):
         kinds = "values that have no common order" if alike else f"{family(a)} and {family(b)}"
         raise ValueError(f"{what} mix {kinds}, such as {a.item(0)!r} and {b.item(0)!r}.")
+
+
+def _exact_unit(times: list[Array], dtypes: list[Any], what: str) -> Any:
+    """The finest unit has the shortest range, and NumPy may wrap around past it."""
+    for dtype in dtypes:
+        with contextlib.suppress(OverflowError):
+            if all(x.astype(dtype).astype(x.dtype).tobytes() == x.tobytes() for x in times):
+                return dtype
+    raise ValueError(f"{what} are in units of time that cannot hold each other's values; use one unit.")
 
 
 def _alike(arrays: Sequence[Array], what: str) -> Sequence[Array]:
@@ -84,7 +97,9 @@ def _alike(arrays: Sequence[Array], what: str) -> Sequence[Array]:
     if len(dtypes) < 2:
         return arrays
     common, kinds = np.result_type(*dtypes), {dtype.kind for dtype in dtypes}
-    if common.kind == "f" and len(kinds) > 1:
+    if common.kind in "mM":
+        common = _exact_unit(filled, [common, *dtypes], what)
+    elif common.kind == "f" and len(kinds) > 1:
         whole = (array for array in filled if array.dtype.kind != "f")
         large = any(max(-float(x.min()), float(x.max())) >= _EXACT_FLOAT for x in whole)
         common = np.dtype(object if large else float if "f" in kinds else int)
@@ -151,7 +166,7 @@ def union(a: Array, b: Array, what: str) -> tuple[Array, Array, Array]:
     # The stable sort merges two sorted arrays in one pass.
     ordered, places = in_order(both)
     is_first = np.ones(len(both), bool)
-    is_first[1:] = ordered[1:] != ordered[:-1]
+    is_first[1:] = ordered[1:] > ordered[:-1]
     names, places = ordered[is_first], (is_first.cumsum() - 1).take(places)
     return names, places[: len(a)], places[len(a) :]
 

@@ -34,6 +34,10 @@ class Encoded:
     def __getitem__(self, rows: Any) -> "Encoded":
         return Encoded(frozen(self.codes[rows]), self.names)
 
+    def decoded(self) -> Array:
+        """Each row's name. Those of nulls are arbitrary."""
+        return self.names[self.codes] if len(self.names) else np.zeros(self.shape)
+
 
 def is_null(value: Any) -> bool:
     return value is None or type(value).__name__ in ("NAType", "NaTType") or value != value

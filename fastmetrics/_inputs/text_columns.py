@@ -16,6 +16,7 @@ Role = Literal["number", "label", "id", "text"]
 _MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n"]
 _NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?$|^[+-]?inf(inity)?$"
 _CODE = r"^[+-]?(0\d|\d{16})"
+_WHOLE_OR_TRUTH = r"(?i)^(-?\d+(\.0)?|true|false)$"
 _MAY_GROUP_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 
 
@@ -44,6 +45,9 @@ class TextColumns:
         self.as_text: set[str] = set()
         self._as_numbers: set[str] = set()
         self._marks: dict[str, str] = {}
+        self._spellings: dict[str, str] = {}
+        # Whether some labels were all words such as "none", which may yet turn out to be missing numbers.
+        self._undecided = False
         self.assumes_tidy = "text" not in self.roles.values()
 
     @property
@@ -55,8 +59,26 @@ class TextColumns:
             self.assumes_tidy = False
             raise self.RetypedError
 
-    def new_file(self) -> None:
+    def new_file(self, stored_as_text: list[str]) -> None:
         self._marks.clear()
+        for name in stored_as_text:
+            self._take_as_text(name)
+
+    def _alike(self, name: str) -> set[str]:
+        """True and predicted labels must be of one kind."""
+        return {name, *(other for other, role in self.roles.items() if role == self.roles[name] == "label")}
+
+    def _take_as_text(self, name: str) -> None:
+        self.as_text |= self._alike(name)
+        if self._alike(name) & self._as_numbers:
+            self._as_numbers.clear()
+            raise self.RetypedError
+
+    def _take_as_numbers(self, name: str) -> None:
+        self._as_numbers.add(name)
+        if self._undecided and self.roles[name] == "label":
+            self._undecided = False
+            raise self.RetypedError
 
     def constant(self, name: str, value: str | None) -> Any:
         return self._typed(name, self.arrow.array([value], self.arrow.string()), 0)[0]
@@ -68,7 +90,7 @@ class TextColumns:
             return column
         of_integers = self.roles[name] in ("label", "id") and name not in self.as_text
         if of_integers and (numbers := _plain_integers(column)) is not None:
-            self._as_numbers.add(name)
+            self._take_as_numbers(name)
             return numbers
         return self._typed(name, column, first_row)
 
@@ -90,20 +112,30 @@ class TextColumns:
             self.stop_assuming()
         if name not in self.as_text:
             numbers = self._label_numbers(name, names) if role == "label" else self._id_numbers(names)
-            if numbers is not None:
-                self._as_numbers.add(name)
+            if numbers is None:
+                self._take_as_text(name)
+            elif role == "label" and not numbers.drop_null() and not self._alike(name) & self._as_numbers:
+                self._undecided = True
+            else:
+                self._take_as_numbers(name)
                 return numbers.take(encoded.indices)
-            # True and predicted labels must be of one kind.
-            alike = {
-                other
-                for other, its_role in self.roles.items()
-                if other == name or role == its_role == "label"
-            }
-            self.as_text |= alike
-            if alike & self._as_numbers:
-                self._as_numbers.clear()
-                raise self.RetypedError
+        if role == "label":
+            self._refuse_two_spellings(name, names)
         return self.arrow.DictionaryArray.from_arrays(encoded.indices, self._without(names, [""]))
+
+    def _refuse_two_spellings(self, name: str, names: Any) -> None:
+        """Among words, `1` and `1.0` would be two classes."""
+        names = names.filter(self.compute.match_substring_regex(names, _WHOLE_OR_TRUTH))
+        meant = self._without_point(self._spelled_plainly(names))
+        for spelling, value in zip(names.to_pylist(), meant.to_pylist(), strict=True):
+            if (first := self._spellings.setdefault(value, spelling)) != spelling:
+                raise ValueError(
+                    f"column {name!r} has {spelling!r}, and there is also {first!r}. Some labels are words, "
+                    "so those two would be different classes. Spell them alike, or remove the words."
+                )
+
+    def _without_point(self, names: Any) -> Any:
+        return self.compute.replace_substring_regex(names, r"\.0$", "")
 
     def _without(self, values: Any, missing: list[str]) -> Any:
         return self.compute.if_else(self.compute.is_in(values, self.arrow.array(missing)), None, values)
@@ -112,7 +144,8 @@ class TextColumns:
         return self.compute.all(self.compute.match_substring_regex(values, pattern), min_count=0).as_py()
 
     def _id_numbers(self, names: Any) -> Any:
-        names = self._without(names, [""])
+        # pandas writes 7 as 7.0 if another row has none.
+        names = self._without_point(self._without(names, [""]))
         return names.cast("int64") if _plain_integers(names.drop_null()) is not None else None
 
     def _spelled_plainly(self, values: Any) -> Any:

@@ -1,5 +1,6 @@
 """Reading CSV and JSON Lines through DuckDB, which also finds the dialect."""
 
+import codecs
 import contextlib
 import glob
 import os
@@ -13,8 +14,8 @@ from fastmetrics._runtime.problems import require
 from fastmetrics._runtime.threads import get_num_threads
 
 # Quotes and comments are stated, because the first rows may have none or only seem to.
-_DIALECT = """comment = '', quote = '"', escape = '"'"""
-_STRING = "'"
+_DIALECT = """comment = '', quote = '"'"""
+_STRING, _BLANK_BYTES = "'", 64
 _SETTINGS = {"autoinstall_known_extensions": False, "temp_directory": "", "enable_external_file_cache": False}
 # Starting a database takes 10 ms, so one that is not in use is kept, under its number of threads.
 _idle: dict[int, Any] = {}
@@ -50,6 +51,13 @@ def _database() -> Iterator[Any]:
     _idle[threads] = database
 
 
+def is_blank(path: Path) -> bool:
+    """Whether it holds no more than what programs write for a table without columns."""
+    with require("pyarrow", "pyarrow", "Reading files").input_stream(str(path)) as stream:
+        start = stream.read(_BLANK_BYTES)
+    return len(start) < _BLANK_BYTES and start.removeprefix(codecs.BOM_UTF8).strip() in (b"", b'""', b"[]")
+
+
 class _TextFile:
     """Values come as text, to be typed by the part that they play."""
 
@@ -57,7 +65,7 @@ class _TextFile:
 
     def __init__(self, path: Path, stack: contextlib.ExitStack) -> None:
         self.database = stack.enter_context(_database())
-        self.path = _quoted(glob.escape(str(path.resolve())), _STRING)
+        self.path = _quoted(glob.escape(str(path.absolute())), _STRING)
 
     def _read(self, query: str, names: list[str], n_rows: int, typing: TextColumns) -> Iterator[Any]:
         try:
@@ -74,13 +82,25 @@ class JsonLines(_TextFile):
         super().__init__(path, stack)
         described = self.database.execute(f"DESCRIBE FROM {self._source('map_inference_threshold = -1')}")
         self._types = {name: kind for name, kind, *_ in described.fetchall()}
-        self.names = list(self._types)
+        self.names, self._may_be_one_object = list(self._types), ".json" in map(str.lower, path.suffixes)
 
     def _source(self, option: str) -> str:
         return f"read_json({self.path}, hive_partitioning = false, {option})"
 
+    def _refuse_whole_columns(self, names: list[str]) -> None:
+        nested = [name for name in names if self._types[name].startswith(("STRUCT", "MAP"))]
+        if not nested and self._may_be_one_object and all(self._types[name].endswith("[]") for name in names):
+            first_two = f"SELECT 1 FROM {self._source('map_inference_threshold = -1')} LIMIT 2"
+            nested = names if len(self.database.execute(first_two).fetchall()) < 2 else []
+        if nested:
+            raise ValueError(
+                f"{nested[0]!r} holds an object or a whole column, not a value for each row. "
+                "Save one row per line, as pandas does with orient='records', lines=True."
+            )
+
     def batches(self, roles: Mapping[str, Role], n_rows: int, typing: TextColumns) -> Iterator[Any]:
         """A row of text may be a string or a list of them, and any other list is of numbers."""
+        self._refuse_whole_columns(list(roles))
         types, selected = {}, []
         for name, role in roles.items():
             column, is_list = _quoted(name), self._types[name].endswith("[]")
@@ -97,9 +117,12 @@ class Csv(_TextFile):
     def __init__(self, path: Path, stack: contextlib.ExitStack) -> None:
         super().__init__(path, stack)
         sniffed = f"sniff_csv({self.path}, header = true, all_varchar = true, {_DIALECT})"
-        found = self.database.execute(f"SELECT Delimiter, NewLineDelimiter, SkipRows, Columns FROM {sniffed}")
-        delimiter, new_line, skipped, columns = found.fetchall()[0]
+        found = self.database.execute(
+            f"SELECT Delimiter, NewLineDelimiter, SkipRows, Escape, Columns FROM {sniffed}"
+        )
+        delimiter, new_line, skipped, escape, columns = found.fetchall()[0]
         self._layout = f"delim = {_quoted(delimiter, _STRING)}, new_line = '{new_line}', skip = {skipped}"
+        self._layout += ", escape = " + _quoted("\\" if escape == "\\" else '"', _STRING)
         self.names = self._own_names = [column["name"] for column in columns]
         if any(name.endswith("_1") for name in self.names):
             # DuckDB numbers a repeated name, which would hide that a column is ambiguous.

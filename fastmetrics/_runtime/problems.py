@@ -3,8 +3,10 @@
 import contextlib
 import contextvars
 import functools
+import re
 import sys
 import warnings
+from collections.abc import Callable, Iterator
 from importlib import import_module
 from types import FrameType, ModuleType
 from typing import Any
@@ -56,6 +58,21 @@ def require(module: str, library: str, purpose: str) -> ModuleType:
 def check_table_size(cells: int, what: str) -> None:
     if cells > _ALWAYS_FITS and cells > (limit := min(MAX_TABLE_CELLS, bytes_of(None) // 8)):
         raise ValueError(f"{what} would have {cells:,} cells; the limit here is {limit:,}.")
+
+
+def renumbered(error: Exception, name_row: Callable[[int], str] | None) -> str:
+    """The message of an error about rows that have moved, with their old names if those are known."""
+    return re.sub(r"\brow (\d+)", lambda row: name_row(int(row[1])) if name_row else "some row", str(error))
+
+
+@contextlib.contextmanager
+def renumbering(name_row: Callable[[int], str] | None) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        if (message := renumbered(error, name_row)) == str(error):
+            raise
+        raise ValueError(message) from error
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:

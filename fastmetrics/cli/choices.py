@@ -2,19 +2,25 @@
 
 import ast
 import contextlib
+import itertools
+import re
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fastmetrics._inputs.binary import is_standard
 from fastmetrics._inputs.containers import Column, null_rows, read_nullable
-from fastmetrics._inputs.files import list_files, read_pieces
+from fastmetrics._inputs.files import read_pieces
+from fastmetrics._inputs.names import concatenated
+from fastmetrics._inputs.paths import list_files
 from fastmetrics._inputs.strings import Encoded
 from fastmetrics._inputs.text_columns import TextColumns
 from fastmetrics.evaluation.spec import MetricSpec, metric
 
-_FIRST_ROWS = 1 << 16
+_FIRST_ROWS, _MOST_FILES = 1 << 16, 16
+_FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*([eE][+-]?\d+)?")
 _MOST_CLASSES = 100
 
 
@@ -40,14 +46,32 @@ def _distinct(column: Column, nulls: Any) -> Any:
     return column.names[np.unique(column.codes)] if isinstance(column, Encoded) else np.unique(column)
 
 
+def _first_piece(file: Path, typing: TextColumns) -> dict[str, Any]:
+    with contextlib.closing(read_pieces([file], typing, _FIRST_ROWS, lambda piece: piece.columns)) as pieces:
+        return {name: _distinct(*read_nullable(column, name)) for name, column in next(pieces, {}).items()}
+
+
 def first_values(files: list[str], names: list[str], role: Any = "label") -> dict[str, Any]:
-    """The distinct values of each column in the first rows."""
-    typing = TextColumns(dict.fromkeys(names, role))
+    """The distinct values of each column in the first rows of some files from all over the list."""
+    typing, every = TextColumns(dict.fromkeys(names, role)), list_files(files)
+    step = -(-len(every) // _MOST_FILES)
+    spread = [file for start in range(step) for file in every[start::step]]
     while True:
         with contextlib.suppress(TextColumns.RetypedError):
-            for columns in read_pieces(list_files(files), typing, _FIRST_ROWS, lambda piece: piece.columns):
-                return {name: _distinct(*read_nullable(column, name)) for name, column in columns.items()}
-            raise ValueError(f"{files[0]}: there are no rows to score.")
+            found = (_first_piece(file, typing) for file in spread)
+            if not (pieces := list(itertools.islice(filter(None, found), _MOST_FILES))):
+                raise ValueError(f"{files[0]}: there are no rows to score.")
+            return {
+                name: np.unique(concatenated([piece[name] for piece in pieces], f"The values of {name!r}"))
+                for name in names
+            }
+
+
+def _has_fractions(values: Any) -> bool:
+    """Also if they were read as text for a few stray words, which a metric of numbers will then point to."""
+    if values.dtype.kind in "OU":
+        return 2 * sum(bool(_FRACTION.fullmatch(str(value))) for value in values.tolist()) > len(values)
+    return values.dtype.kind == "f" and bool((values % 1).any())
 
 
 def positive_label(options: Namespace) -> Any:
@@ -66,7 +90,7 @@ def fitting_metrics(options: Namespace, pred: str | None, scores: list[str]) -> 
         return ["ndcg@10", "map", "mrr"]
     found = first_values(options.files, [name for name in (options.true, pred) if name is not None])
     truth, chosen = found[options.true], []
-    fractions = any(values.dtype.kind == "f" and (values % 1).any() for values in found.values())
+    fractions = any(map(_has_fractions, found.values()))
     if fractions or (truth.dtype.kind in "iuf" and len(truth) > _MOST_CLASSES and not scores):
         if pred is None:
             raise ValueError(

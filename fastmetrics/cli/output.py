@@ -40,8 +40,10 @@ def in_option_words(message: str) -> str:
 
 def _plain(value: Any) -> Any:
     """What JSON can hold. It has no NaN or infinity, so those are null."""
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return str(value)
     if isinstance(value, np.ndarray | np.generic):
-        value = value.astype(str).tolist() if value.dtype.kind in "mM" else value.tolist()
+        value = [*value.flat] if value.dtype.kind in "mM" else value.tolist()
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

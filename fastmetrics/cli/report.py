@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._inputs.batch import Batch
-from fastmetrics._inputs.files import list_files
+from fastmetrics._inputs.paths import list_files
 from fastmetrics._runtime.problems import require
 from fastmetrics._runtime.threads import materialise
 from fastmetrics._states.base import proved

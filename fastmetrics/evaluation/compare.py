@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics._inputs.batch import Batch
-from fastmetrics._inputs.files import is_path
 from fastmetrics._inputs.options import one_of
+from fastmetrics._inputs.paths import is_path
 from fastmetrics._inputs.table import Table
 from fastmetrics._runtime.problems import collecting, undefined_metric_warning, warn
 from fastmetrics._runtime.scratch import Budget

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._inputs.containers import is_dask
-from fastmetrics._inputs.files import is_path
 from fastmetrics._inputs.options import BOOLEAN
+from fastmetrics._inputs.paths import is_path
 from fastmetrics._inputs.queries import Queries
+from fastmetrics._runtime.problems import renumbering
 from fastmetrics._runtime.scratch import Budget
 from fastmetrics._runtime.types import ArrayLike
-from fastmetrics.evaluation.from_files import evaluate_files, without_row_numbers
+from fastmetrics.evaluation.from_files import evaluate_files
 from fastmetrics.evaluation.intervals import IntervalRequest
 from fastmetrics.evaluation.plan import plan_for
 from fastmetrics.evaluation.prepare import columns_of, gather
@@ -103,11 +104,9 @@ def run(job: Job, given: dict[str, Any], by: Any, data: Any, nan_policy: str, me
         return job.in_memory(table)
     step = max(table.n_rows * budget.room // (4 * size), 1)
     pieces = [slice(start, start + step) for start in range(0, table.n_rows, step)]
-    try:
+    with renumbering(None):
         result = scan(
             job, lambda use: use(map(table.take, pieces)), budget, has_queries=given["query"] is not None
         )
-    except ValueError as error:
-        raise ValueError(without_row_numbers(error)) from error
     result.n_omitted = table.n_omitted
     return result

@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._inputs.batch import Batch
 from fastmetrics._inputs.containers import Deferred, read_nullable, require_length
-from fastmetrics._inputs.files import is_path
 from fastmetrics._inputs.labels import key_codes
 from fastmetrics._inputs.numbers import flat
+from fastmetrics._inputs.paths import is_path
 from fastmetrics._inputs.sentences import sentences
 from fastmetrics._inputs.table import Table
 from fastmetrics._ordering.texts import Texts
+from fastmetrics._runtime.problems import renumbering
 from fastmetrics._runtime.threads import run_all
 from fastmetrics._runtime.types import Array, ArrayLike, frozen
 from fastmetrics.evaluation.evaluate import on_dask, run
 from fastmetrics.evaluation.fold_statistics import FoldScores, Splits
 from fastmetrics.evaluation.plan import Plan, plan_for, warn_once
-from fastmetrics.evaluation.prepare import named_column, prepare, stand_in_truth
+from fastmetrics.evaluation.prepare import gather, named_column, prepare, stand_in_truth
 from fastmetrics.evaluation.scan import Job
 from fastmetrics.evaluation.spec import Metrics
 
@@ -37,7 +37,7 @@ def _split(splitter: Any, y_true: ArrayLike, groups: ArrayLike, n_rows: int) -> 
 
 
 def _is_pair(fold: Any) -> bool:
-    return isinstance(fold, tuple) and len(fold) == 2 and hasattr(fold[1], "__len__")
+    return isinstance(fold, tuple | list) and len(fold) == 2 and hasattr(fold[1], "__len__")
 
 
 def _test_rows(fold: Any, number: int, n_rows: int) -> Array:
@@ -109,24 +109,26 @@ def _rounds(
     return [(folds, predictions)]
 
 
-def _with_folds(
+def _scored_folds(
     plan: Plan, given: dict[str, Any], folds: list[Array], n_rows: int, data: Any, nan_policy: str
-) -> Batch:
-    """A batch with a part for each fold. Rows in no fold are not looked at."""
-    codes = _fold_codes(folds, n_rows)
-    if codes is None:
-        rows = np.concatenate(folds)
-        codes = frozen(np.arange(len(folds)).repeat([len(some) for some in folds]))
-        given = {
-            name: _take(value, name, rows, n_rows, data) for name, value in given.items() if value is not None
-        }
-    batch, _, _, extras = prepare(plan, {**given, "folds": codes}, None, data, nan_policy)
-    batch.parts, batch.n_parts = extras["folds"], len(folds)
-    return batch
+) -> Any:
+    """`Plan.values` with a part for each fold. Rows in no fold are not looked at."""
+
+    def scored(given: dict[str, Any], codes: Array, data: Any) -> Any:
+        batch, _, _, extras = prepare(plan, {**given, "folds": codes}, None, data, nan_policy)
+        batch.parts, batch.n_parts = extras["folds"], len(folds)
+        return plan.values(plan.summarise(batch))
+
+    if (codes := _fold_codes(folds, n_rows)) is not None:
+        return scored(given, codes, data)
+    rows, table = np.concatenate(folds), gather(plan, given, None, data, "raise")
+    taken = {key: _take(column, table.names[key], rows, n_rows) for key, column in table.columns.items()}
+    with renumbering((lambda row: f"row {rows[row]}") if nan_policy == "raise" else None):
+        return scored(taken, frozen(np.arange(len(folds)).repeat([len(some) for some in folds])), None)
 
 
-def _take(value: Any, name: str, rows: Array, n_rows: int, data: Any) -> Any:
-    column, nulls = read_nullable(named_column(data, value, name) if isinstance(value, str) else value, name)
+def _take(value: Any, name: str, rows: Array, n_rows: int) -> Any:
+    column, nulls = read_nullable(value, name)
     require_length(column, name, n_rows, "y_true")
     if nulls is None or not nulls[rows].any():
         return column[rows]
@@ -228,16 +230,16 @@ def score_folds(
         if not tests:
             raise ValueError("folds is empty. A generator of splits can be used only once.")
         ids, splits = np.arange(len(tests)), Splits(n_trained, sum(map(len, tests)))
-        batches: Iterable[Batch] = (
-            _with_folds(plan, {**shared, **made}, some, n_rows, data, nan_policy)
+        scored = [
+            _scored_folds(plan, {**shared, **made}, some, n_rows, data, nan_policy)
             for some, made in _rounds(tests, n_rows, predictions)
-        )
+        ]
     else:
         batch, _, _, extras = prepare(plan, {**shared, **predictions, "folds": folds}, None, data, nan_policy)
         batch.require_rows()
         ids, batch.parts = key_codes(flat(extras["folds"], "folds"), "folds")
-        batch.n_parts, batches, splits = len(ids), [batch], Splits(len(ids) - 1, 1)
-    scored = [plan.values(plan.summarise(batch)) for batch in batches]
+        batch.n_parts, splits = len(ids), Splits(len(ids) - 1, 1)
+        scored = [plan.values(plan.summarise(batch))]
     values = {key: np.concatenate([found[key] for found, _ in scored]) for key in plan.specs}
     warn_once(
         values, {key: [note for _, notes in scored for note in notes[key]] for key in plan.specs}, "folds"

@@ -2,15 +2,16 @@
 
 import contextlib
 import functools
-import re
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from fastmetrics._inputs.files import Piece, list_files, read_pieces
+from fastmetrics._inputs.files import Piece, read_pieces
+from fastmetrics._inputs.paths import list_files
 from fastmetrics._inputs.table import Table
 from fastmetrics._inputs.text_columns import Role, TextColumns
+from fastmetrics._runtime.problems import renumbered
 from fastmetrics._runtime.progress_bar import progress_bar
 from fastmetrics._runtime.scratch import Budget, up_to
 from fastmetrics.evaluation.levels import accumulated
@@ -39,11 +40,6 @@ def _roles(plan: Plan, given: dict[str, Any], by: Any) -> dict[str, Role]:
     return roles
 
 
-def without_row_numbers(error: Exception) -> str:
-    """The message of an error about rows that are no longer in their places."""
-    return re.sub(r"\brow \d+", "some row", str(error))
-
-
 class _Place(NamedTuple):
     """Where some rows are from. `first_row` is None if they no longer have their numbers."""
 
@@ -52,10 +48,8 @@ class _Place(NamedTuple):
 
     def error(self, cause: Exception) -> ValueError:
         first = self.first_row
-        if first is None:
-            return ValueError(f"{self.name}: {without_row_numbers(cause)}")
-        message = re.sub(r"\brow (\d+)", lambda row: f"data row {first + int(row[1]) + 1}", str(cause))
-        return ValueError(f"{self.name}: {message}")
+        name_row = None if first is None else lambda row: f"data row {first + row + 1}"
+        return ValueError(f"{self.name}: {renumbered(cause, name_row)}")
 
 
 class Source:

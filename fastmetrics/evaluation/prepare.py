@@ -147,7 +147,7 @@ def gather(plan: Plan, given: dict[str, Any], by: Any, data: Any, nan_policy: st
             )
         elif (
             data is not None
-            and key in USUAL_NAMES[:3]
+            and (key in USUAL_NAMES[:3] or str(key).startswith(MODEL))
             and _are_names(value)
             and set(value) <= set(column_names(data))
         ):

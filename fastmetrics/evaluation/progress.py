@@ -126,9 +126,16 @@ def _merged_states(ours: _States, theirs: _States) -> _States:
     return tuple(merges), groups, slots
 
 
-def _key_columns(progress: Progress) -> int:
+def _key_names(progress: Progress) -> tuple[str, ...]:
     groups = progress.held[0].groups if progress.held else progress.groups
-    return 0 if groups is None else len(groups.names)
+    return () if groups is None else groups.names
+
+
+def _require_same_keys(ours: tuple[str, ...], theirs: tuple[str, ...]) -> None:
+    if len(ours) != len(theirs):
+        raise ValueError("by= must be given alike for all batches or for none.")
+    if any(own != other and other in ours for own, other in zip(ours, theirs, strict=True)):
+        raise ValueError(f"by= must list its columns in one order, but it had {ours} and now has {theirs}.")
 
 
 def _require_like(ours: _States, theirs: _States) -> None:
@@ -154,8 +161,8 @@ def checked_classes(plan: Plan, stretches: Sequence[Progress]) -> Array | None:
         return None
     first, last = filled[0], filled[-1]
     if first is not last:
-        if _key_columns(first) != _key_columns(last):
-            raise ValueError("by= must be given alike for all batches or for none.")
+        if (ours := _key_names(first)) != (theirs := _key_names(last)):
+            _require_same_keys(ours, theirs)
         require_same_width(first.width, last.width)
         _require_like(first[:3], last[:3])
     for place in plan.binary_states:

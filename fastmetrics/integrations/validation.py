@@ -13,7 +13,10 @@ from fastmetrics.integrations.fitting import Fold, Task, set_up
 
 def _with_all_classes(fold: Fold, method: str, classes: Array | None) -> Array:
     """A fold's response, with a column for each class that its training rows lacked."""
-    output = np.asarray(fold.predictions[method])
+    if isinstance(output := fold.predictions[method], list) and isinstance(fold.classes, list):
+        # A matrix for each label of a multilabel target, with a column for each value that was seen.
+        return np.stack([each @ (seen == 1) for each, seen in zip(output, fold.classes, strict=True)], axis=1)
+    output = np.asarray(output)
     if method == "predict" or classes is None or len(fold.classes) == len(classes):
         return output
     if output.ndim == 1:
@@ -73,7 +76,8 @@ def cross_validate(
         scoring: As in scikit-learn, or any name from `get_scorer_names`, or a `metric`.
         return_predictions: Add `"predictions"`: the out-of-fold output of `predict`, and of each
             other method that scoring called, by method name. Repeated or overlapping splits give a
-            set for each along a first axis. Rows that were never tested are masked.
+            set for each along a first axis. Rows that were never tested are masked. A multilabel
+            target has a column of probabilities for each label.
         query: Each row's query id, for ranking metrics.
     """
     experiment, splits, n_splits = set_up(estimator, X, y, groups, cv, scoring, query, params, error_score)
