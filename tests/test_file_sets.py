@@ -149,3 +149,7 @@ def test_durations_are_printed_whole(folder, capsys):
     logs = folder({"a.parquet": {**RIGHT, "g": np.array([1, 1], "m8[D]").astype("m8[us]")}})
     main(["evaluate", str(logs), "--true=y", "--pred=p", "--by=g", "--format=json"])
     assert json.loads(capsys.readouterr().out)[0]["g"] == "86400000000 microseconds"
+
+
+def test_an_accent_is_the_same_however_it_is_composed(folder):
+    assert accuracy(folder({"rows.csv": "y,p\nKöln,Ko\u0308ln\nBonn,Köln\n"})) == (2, 0.5)
