@@ -118,7 +118,7 @@ def simulations():
         [case, f"{calibration.coverage(case, 300 if case in slow else 2000):.1%}"]
         for case in calibration.INTERVALS
     ]
-    rejected = [[case, f"{calibration.rejections(case, 2000):.1%}"] for case in calibration.TESTS]
+    rejected = [[case, f"{calibration.rejections(case, 2000):.1%}"] for case in calibration.ALL_TESTS]
     return "\n\n".join(
         [table(["95% interval", "Covers"], covered), table(["Test at 5%", "Rejects"], rejected)]
     )

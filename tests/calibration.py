@@ -152,6 +152,11 @@ FEW_ERRORS = {
     "hit rate 0.99, 100 queries": ("hit_rate@2", functools.partial(ranker, noise=0.9), 1000, {}),
 }
 INTERVALS = {**CASES, **FEW_ERRORS, **SLOW, **INFLATED, **SPARSE, **SPARSE_WEIGHTED}
+FEW_POSITIVES = {
+    f"{name}, {k} positives in 200": (name, rows(positives=k), 200, {})
+    for name in ("roc_auc", "average_precision", "recall", "f1")
+    for k in (3, 10)
+}
 TESTS = {
     "DeLong, 400 rows": ("roc_auc", rows(), 400, {}),
     "McNemar, 400 rows": ("accuracy", rows(), 400, {}),
@@ -161,6 +166,8 @@ TESTS = {
     "paired t of nDCG@5, 100 queries": ("ndcg@5", ranker, 1000, {}),
     "randomisation of nDCG@5, 100 queries": ("ndcg@5", ranker, 1000, {"method": "randomization"}),
 }
+# Exact tests of so few rows reject less often than their level.
+ALL_TESTS = {**TESTS, **FEW_POSITIVES}
 
 
 def coverage(case, n_trials, n_resamples=1000):
@@ -182,7 +189,7 @@ def coverage(case, n_trials, n_resamples=1000):
 
 def rejections(case, n_trials, n_resamples=1000):
     """The share of tests of equally good models with a p-value up to 0.05."""
-    name, source, n, options = TESTS[case]
+    name, source, n, options = ALL_TESTS[case]
     rng, rejected, field = np.random.default_rng(0), 0, fm.metric(name).definition.input
     for seed in range(n_trials):
         given, other = source(rng, n)

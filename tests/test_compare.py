@@ -1,10 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
 import fastmetrics as fm
 from fastmetrics.metrics.catalog import REGISTRY
+from tests import calibration
 from tests.calibration import CASES, TESTS, coverage, rejections
 from tests.cases import ALL_CASES, columns, spec
 
@@ -131,3 +133,22 @@ def test_intervals_cover(case):
 @pytest.mark.parametrize("case", TESTS)
 def test_true_nulls_are_seldom_rejected(case):
     assert 0.015 <= rejections(case, 400, 200) <= 0.085
+
+
+@pytest.mark.parametrize("case", list(calibration.FEW_POSITIVES)[::2])
+def test_few_positives_do_not_inflate_rejections(case):
+    assert calibration.rejections(case, 200, n_resamples=128) <= 0.09
+
+
+def test_three_positives_prove_nothing():
+    y = np.arange(203) < 3
+    found = fm.compare("recall", y, y, y & False, n_resamples=4000)
+    assert (found.method, found.pvalue) == ("randomization", pytest.approx(0.25, abs=0.03))
+    with pytest.warns(UserWarning, match="too few rows"):
+        assert np.isnan(fm.compare("roc_auc", [1, 1, 0, 0], [4, 3, 2, 1], [1, 2, 3, 4]).pvalue)
+    assert fm.compare("roc_auc", y, np.arange(203), np.arange(203)).pvalue == 1
+
+
+def test_models_may_be_the_columns_of_a_frame():
+    models = {"a": A, "b": B}
+    assert fm.compare_models("roc_auc", Y, pd.DataFrame(models))["a", "b"] == fm.compare("roc_auc", Y, A, B)

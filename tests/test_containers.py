@@ -323,6 +323,13 @@ def test_times_keep_their_zone_and_the_hour_that_repeats():
 @pytest.mark.parametrize("convert", [list, pa.array, pl.Series, pd.Series])
 def test_a_column_of_score_lists_may_have_gaps(convert):
     given = {"y_true": [1, 0, 1], "y_score": convert([None, [0.75, 0.25], [0.25, 0.75]])}
+    assert fm.log_loss([1, 0], pd.Series([[0, 1], [0.5, 0.5]])) == pytest.approx(np.log(2) / 2)
     assert fm.evaluate("log_loss", **given, nan_policy="omit")["log_loss"] == pytest.approx(-np.log(0.75))
     with pytest.raises(ValueError, match="y_score has a missing value at row 0"):
         fm.evaluate("log_loss", **given)
+
+
+def test_zoned_times_keep_their_nanoseconds():
+    times = pl.Series([1, 2, 1, 3]).cast(pl.Datetime("ns", "UTC"))
+    for keys in (times, times.to_arrow()):
+        assert fm.evaluate("mean", [1, 2, 3, 4], by=keys)["mean"].tolist() == [2, 2, 4]

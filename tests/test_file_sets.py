@@ -44,13 +44,17 @@ def test_a_delta_table_is_read_only_from_a_list_of_its_files(pattern, folder):
     assert accuracy([table / "day=1/new.parquet"]) == (2, 1)
 
 
-@pytest.mark.parametrize("by_shell", [False, True])
-@pytest.mark.parametrize("pattern", ["", "*", "**/*.parquet"])
-def test_what_spark_leaves_behind_is_no_data(pattern, by_shell, folder):
+@pytest.mark.parametrize("pattern", ["", "*", "**/*.parquet", "../../*/_out/**/*.parquet"])
+def test_what_spark_leaves_behind_is_no_data(pattern, folder):
     left = {"_temporary/0/day=1/a.parquet": WRONG, "_SUCCESS": "", "_committed_17": "{}"}
-    logs = folder({"day=1/a.parquet": RIGHT, "day=2/_source=x/a.parquet": RIGHT, **left})
-    assert accuracy(glob(str(logs / pattern), recursive=True) if by_shell else logs / pattern) == (4, 1)
-    assert accuracy(logs / "_temporary") == accuracy(logs / "*" / ".." / "_temp*") == (2, 0)
+    files = {"day=1/a.parquet": RIGHT, "day=2/_source=x/a.parquet": RIGHT, **left}
+    logs = folder({f"run/_out/{name}": content for name, content in files.items()}) / "run/_out"
+    assert accuracy(logs / pattern) == (4, 1)
+    assert accuracy(logs / "_temporary") == accuracy(logs / "_temp*") == (2, 0)
+    listed = glob(str(logs / "*"))
+    with pytest.raises(ValueError, match="did not commit"):
+        accuracy(listed)
+    assert accuracy([name for name in listed if not name.endswith("_temporary")]) == (4, 1)
 
 
 def test_parts_without_columns_are_passed_over(folder):
@@ -151,5 +155,8 @@ def test_durations_are_printed_whole(folder, capsys):
     assert json.loads(capsys.readouterr().out)[0]["g"] == "86400000000 microseconds"
 
 
-def test_an_accent_is_the_same_however_it_is_composed(folder):
-    assert accuracy(folder({"rows.csv": "y,p\nKöln,Ko\u0308ln\nBonn,Köln\n"})) == (2, 0.5)
+def test_labels_keep_their_own_characters(folder):
+    logs = folder(
+        {"a.csv": "y,p\nKo\u0308ln,Ko\u0308ln\n", "b.parquet": {"y": ["Ko\u0308ln"], "p": ["Bonn"]}}
+    )
+    assert fm.evaluate("recall", "y", y_pred="p", pos_label="Ko\u0308ln", data=logs)["recall"] == 0.5

@@ -273,3 +273,16 @@ def test_always_being_right_or_wrong_is_not_certain(name, right):
     (low, high), value = result.ci[name if isinstance(name, str) else name.label], result[name]
     assert low <= value <= high
     assert 0.03 < high - low < 0.4
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_widened_intervals_of_rates_stay_from_0_to_1(seed):
+    rng = np.random.default_rng(seed)
+    shape = (12, 2) if seed % 2 else 12
+    y, pred = rng.random((2, *np.atleast_1d(shape))) < [0.5, 0.9, 0.1][seed % 3]
+    rates = ("precision", "recall", "jaccard", "specificity", "negative_predictive_value")
+    names = [fm.metric(rate, average=way) for rate in rates for way in (None, "micro", "macro", "weighted")]
+    given = {"by": np.arange(12) % 3, "sample_weight": rng.choice([0, 0.3, 1], 12) if seed > 5 else None}
+    result = fm.evaluate([*names, "hamming_loss"], y, y_pred=pred if seed % 4 > 1 else y, ci=0.95, **given)
+    ends = np.concatenate([np.ravel(pair) for pair in result.ci.values()])
+    assert -1e-12 <= np.nanmin(ends) < np.nanmax(ends) <= 1 + 1e-12

@@ -388,3 +388,27 @@ def test_decimals_are_read_as_python_reads_them(tmp_path_factory, numbers, form)
     path.write_text("".join(f"{q:05} 0 d {text}\n" for q, text in enumerate(texts)))
     result = fm.evaluate_trec("dcg", path, {f"{q:05}": {"d": 1} for q in range(len(texts))})
     assert result.per_query["dcg"].tolist() == list(map(float, texts))
+
+
+@pytest.mark.parametrize(
+    ("truth", "recommended", "words"),
+    [
+        ([pd.Series({10: 2, 11: 1})], [[10, 11]], "ids or grades"),
+        ({1: {1}, 2: {2}}, {"1": [1], "2": [2]}, "such as 1, .* such as '1'"),
+        (pd.Series({"a": {1}, "b": {2}}), pd.Series({"b": [2], "a": [1]}), "different indexes"),
+    ],
+)
+def test_lists_that_would_score_0_by_mistake_are_refused(truth, recommended, words):
+    with pytest.raises(ValueError, match=words):
+        fm.evaluate_top_k("hit_rate@1", truth, recommended)
+
+
+@pytest.mark.parametrize("freq", ["7D", "2M"])
+def test_retention_counts_a_long_period_as_one(freq):
+    periods = pd.period_range("2020-01", periods=2, freq=freq)[[0, 1, 0]]
+    assert fm.retention_rate([1, 1, 2], periods, horizon=1).overall == 0.5
+
+
+def test_retention_by_month_takes_no_horizon_in_days():
+    with pytest.raises(ValueError, match="number of periods"):
+        fm.retention_rate([1, 1], np.arange(2).astype("M8[M]"), horizon=np.timedelta64(31, "D"))

@@ -100,12 +100,17 @@ def groups(count):
     return {"group": lambda rows: rows.rng(32).integers(0, min(count, rows.n // 10), rows.n)}
 
 
-def named_groups(count):
+def named_groups(count, prefix="group "):
     def names(rows):
         codes = groups(count)["group"](rows)
-        return "group " + library("polars").Series(codes).cast(str)
+        return prefix + library("polars").Series(codes).cast(str)
 
     return {"group": names}
+
+
+def hours(rows):
+    codes = groups(1000)["group"](rows)
+    return np.datetime64("2024-01-01", "ns") + codes * np.timedelta64(1, "h")
 
 
 def in_chunks(column):
@@ -148,6 +153,11 @@ INPUTS = {
         f"squared error by up to {count:,} strings": (GROUPED["squared error"], named_groups(count))
         for count in (100, 1_000_000)
     },
+    "squared error by up to 1,000,000 long ids": (
+        GROUPED["squared error"],
+        named_groups(1_000_000, "5d41402a-bc4b-2a76-b971-9d9110"),
+    ),
+    "squared error by up to 1,000 timestamps": (GROUPED["squared error"], {"group": hours}),
 }
 UNTUNED = [
     Job(

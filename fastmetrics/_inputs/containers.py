@@ -57,6 +57,21 @@ def side_by_side(columns: list[Any]) -> Deferred:
     return Deferred(lambda name: _from_columns(columns, name))
 
 
+def in_local_time(column: Any) -> Any:
+    """For keys that are shown: Arrow's and Polars' times with a zone would otherwise be read as UTC."""
+    library = _library(column)
+    if library == "pyarrow" and getattr(getattr(column, "type", None), "tz", None):
+        return Deferred(lambda name: _from_arrow(column.dictionary_encode(), name))
+    # Python's times end at microseconds.
+    if (
+        library == "polars"
+        and getattr(getattr(column, "dtype", None), "time_zone", None)
+        and not (column.dt.nanosecond() % 1000).max()
+    ):
+        return Deferred(lambda name: (polars_moments(column, name), None))
+    return column
+
+
 class DaskInputError(TypeError):
     """A Dask collection reached code that would have gathered it here."""
 
@@ -131,11 +146,9 @@ def _from_columns(columns: list[Any], name: str) -> Nullable:
     return frozen(stacked), np.any(masks, axis=0) if masks else None
 
 
-def _holds_rows_of_scores(objects: Array) -> bool:
+def _holds_lists(objects: Array) -> bool:
     first = next((row for row in objects if hasattr(row, "__len__") or not is_null(row)), None)
-    return (
-        isinstance(first, list | np.ndarray) and len(first) > 0 and isinstance(first[0], float | np.floating)
-    )
+    return isinstance(first, list | np.ndarray)
 
 
 def _from_decimals(floats: Nullable, exact: Callable[[], list[Any]], name: str) -> Nullable:
@@ -152,8 +165,11 @@ def _from_pandas(value: Any, name: str) -> Nullable:
             return _from_numpy(value.to_numpy(), name)
         return _from_columns([column for _, column in value.items()], name)
     if isinstance(value.dtype, np.dtype):
-        if value.dtype.kind == "O" and _holds_rows_of_scores(value.to_numpy()):
-            return _from_sequence(value.tolist(), name)
+        if value.dtype.kind == "O" and _holds_lists(value.to_numpy()):
+            matrix, nulls = _from_sequence(value.tolist(), name)
+            # Lists of anything but scores could as well be sets of labels.
+            if isinstance(matrix, np.ndarray) and matrix.dtype.kind == "f":
+                return matrix, nulls
         return _from_numpy(value.to_numpy(), name)
     array = getattr(value, "array", value)
     if hasattr(array, "categories"):
@@ -199,8 +215,6 @@ def _from_arrow(value: Any, name: str) -> Nullable:
         return _from_decimals(
             _from_arrow(array.cast("large_string").cast("float64"), name), array.to_pylist, name
         )
-    if pa.types.is_timestamp(kind) and kind.tz is not None:
-        return arrow_dictionary(array.dictionary_encode(), name), None
     nulls = None
     if array.null_count and (
         pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
@@ -229,8 +243,6 @@ def _from_polars(value: Any, name: str) -> Nullable:
         return _from_sequence(value.to_list(), name)
     if kind == pl.Decimal:
         return _from_decimals(_from_polars(value.cast(pl.String).cast(pl.Float64), name), value.to_list, name)
-    if kind == pl.Datetime and kind.time_zone is not None:  # type: ignore[attr-defined]
-        return polars_moments(value, name), None
     if slow_to_join(len(value), value.n_chunks()) and kind.is_numeric() and not value.null_count():
         return Chunks([_view(chunk.to_numpy()) for chunk in value.get_chunks()]), None
     nulls = None

@@ -120,9 +120,12 @@ def _judged(truth: Any) -> Lists:
             "A dense matrix as truth could hold ids or grades. Pass a set of ids per user, or a CSR matrix."
         )
     entries = _per_user(truth, "truth", str | bytes, "a set of item ids or a dict of grades")
-    if all(issubclass(kind, Set) for kind in set(map(type, entries))):
+    kinds = set(map(type, entries))
+    if all(issubclass(kind, Set) for kind in kinds):
         lists = _flattened(entries, "truth")
         return lists._replace(grades=frozen(np.ones(lists.offsets[-1], np.int8)))
+    if any(hasattr(kind, "iloc") for kind in kinds):
+        raise ValueError("A Series as one user's truth could hold ids or grades. Pass a set or a dict.")
     entries = [entry if isinstance(entry, Mapping) else dict.fromkeys(entry, 1) for entry in entries]
     grades = numeric(_flattened(entries, "truth", lambda entry: entry.values()).items, "truth")
     return _flattened(entries, "truth")._replace(grades=native(grades))
@@ -143,7 +146,15 @@ def top_k_queries(truth: Any, recommended: Any, depth: int) -> Queries:
     users = None
     if isinstance(truth, Mapping) != isinstance(recommended, Mapping):
         raise ValueError("truth and recommended must both be dicts by user, or both be in user order.")
+    named = [x.index for x in (truth, recommended) if hasattr(x, "iloc") and not hasattr(x.index, "step")]
+    if len(named) == 2 and not named[0].equals(named[1]):
+        raise ValueError("truth and recommended have different indexes. Align them, or pass dicts by user.")
     if isinstance(truth, Mapping):
+        if truth and recommended and not any(user in recommended for user in truth):
+            raise ValueError(
+                f"No user of truth, such as {next(iter(truth))!r}, is among those of recommended, such as "
+                f"{next(iter(recommended))!r}."
+            )
         users = label_list(list(truth), "The users of truth")
         truth, recommended = list(truth.values()), [recommended.get(user, ()) for user in truth]
     listed, judged = _recommendations(recommended), _judged(truth)

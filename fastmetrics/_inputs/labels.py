@@ -51,8 +51,8 @@ def as_integers(values: Array, name: str) -> Blockwise:
             out = np.empty(block.shape, np.int64)
             if whole_numbers(block.reshape(-1), out.reshape(-1)):
                 return out
-            refuse_non_finite(values, name)
-            row = first_row(values, lambda x: (x != np.floor(x)) | (np.abs(x) >= np.float64(2.0**63)))
+            row = first_row(values, lambda x: (x != np.floor(x)) | (np.abs(x) >= np.float64(2.0**63))) or 0
+            refuse_non_finite(values[: row + 1], name)
             raise ContinuousError(
                 f"{name} must hold class labels, but it is continuous: row {row} is {values[row]}."
             )
@@ -90,6 +90,10 @@ class Codes:
         return value - self.low if self.lookup is None else int(self.lookup[value - self.low])
 
 
+def _first_look(n_rows: int) -> Any:
+    return slice(0, _SAMPLE) if n_rows <= 64 * _SAMPLE else sample_rows(n_rows, _SAMPLE)
+
+
 class Labels:
     """One column of labels.
 
@@ -113,21 +117,18 @@ class Labels:
         self.values = as_integers(column, name)
         n_rows = len(column)
         self.exact = n_rows <= _SAMPLE
-        if self.exact:
-            self.low, self.high, self.two_valued = extent(self.values[:])
-        elif exact or not self._guess(n_rows):
+        self.low, self.high, self.two_valued = extent(self.values[_first_look(n_rows)])
+        widest = min(max(2 * n_rows, 1024), 1 << 27) if self.names is None else math.inf
+        if not self.exact and self.high - self.low <= widest and (exact or not self._guess()):
             self._survey()
         if self.names is not None:
             if self.low < 0:
                 raise null_error(name, first_row(column, lambda codes: codes < 0) or 0)
-        elif self.high - self.low > min(max(2 * n_rows, 1024), 1 << 27) or (
-            self.dtype.kind == "u" and self.low < 0
-        ):
+        elif self.high - self.low > widest or (self.dtype.kind == "u" and self.low < 0):
             self._compress()
 
-    def _guess(self, n_rows: int) -> bool:
-        rows: Any = slice(0, _SAMPLE) if n_rows <= 64 * _SAMPLE else sample_rows(n_rows, _SAMPLE)
-        self.low, self.high, self.two_valued = extent(self.values[rows])
+    def _guess(self) -> bool:
+        """Widen a sample's range into a guess, and tell whether that is worth trying."""
         if self.two_valued or (self.low < 0 and self.names is not None):
             return self.low != self.high and self.high - self.low <= 1024
         if self.names is not None:

@@ -63,7 +63,9 @@ def _can_be_ordered(a: Any, b: Any) -> bool:
     if isinstance(a, tuple) and isinstance(b, tuple):
         return all(map(_can_be_ordered, a, b))
     try:
-        sorted([a] if a is b else [a, b])
+        # Times in different units can overflow, which `_exact_unit` deals with.
+        with contextlib.suppress(OverflowError):
+            sorted([a] if a is b else [a, b])
     except (TypeError, ValueError):
         return False
     return True
@@ -74,7 +76,7 @@ def require_one_family(a: Array, b: Array, what: str) -> None:
     if (a.dtype == b.dtype and a.dtype.kind != "O") or not (len(a) and len(b)):
         return
     alike = family(a) == family(b)
-    if not alike or ("O" in (a.dtype.kind, b.dtype.kind) and not _can_be_ordered(a.flat[0], b.flat[0])):
+    if not alike or not _can_be_ordered(a.flat[0], b.flat[0]):
         kinds = "values that have no common order" if alike else f"{family(a)} and {family(b)}"
         raise ValueError(f"{what} mix {kinds}, such as {a.item(0)!r} and {b.item(0)!r}.")
 

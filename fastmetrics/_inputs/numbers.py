@@ -100,6 +100,8 @@ def first_row(values: Any, test: Callable[[Array], Array]) -> int | None:
         marked = test(values[rows])
         return rows.start + int(np.argwhere(marked)[0, 0]) if marked.any() else None
 
+    if len(values) > CONVERT_BELOW and (row := in_block(slice(0, CONVERT_BELOW))) is not None:
+        return row
     found = over_blocks(in_block, len(values), row_cost=max(values[:1].size, 1))
     return next((row for row in found if row is not None), None)
 

@@ -1,5 +1,6 @@
 """Which files the paths, folders and globs of `data=` stand for."""
 
+import fnmatch
 import glob
 import os
 import re
@@ -16,7 +17,7 @@ _FORMATS = {
 _COMPRESSED = (".gz", ".zst")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
-_SPARK_MARKER = re.compile(r"(^|/)_(temporary(/.*)?|SUCCESS|(common_)?metadata|(started|committed)_\w+)$")
+_SPARK_MARKER = re.compile(r"_(SUCCESS|(common_)?metadata|(started|committed)_\w+)")
 
 
 def is_path(data: Any) -> bool:
@@ -52,9 +53,12 @@ def _matches(pattern: str) -> list[Path]:
     parts = Path(pattern).parts
     fixed = next((i for i, part in enumerate(parts) if glob.escape(part) != part), len(parts))
     found = list(map(Path, sorted(glob.glob(pattern, recursive=True))))
-    if any(map(_is_no_data, parts[fixed:])):
-        return found
-    return [path for path in found if not any(map(_is_no_data, path.parts[fixed:]))]
+    asked = list(filter(_is_no_data, parts[fixed:]))
+
+    def is_wanted(name: str) -> bool:
+        return not _is_no_data(name) or any(fnmatch.fnmatch(name, part) for part in asked)
+
+    return [path for path in found if all(map(is_wanted, path.parts[fixed:]))]
 
 
 def _refuse_logged_tables(folders: set[Path]) -> None:
@@ -81,8 +85,15 @@ def _files_named(name: str) -> list[Path]:
 def list_files(data: Any) -> list[Path]:
     """The files that paths, folders and globs name, each once."""
     names = [os.path.expanduser(name) for name in (data if isinstance(data, list | tuple) else [data])]
-    # A shell has expanded the wildcards before we see them.
-    names = [name for name in names if not _SPARK_MARKER.search(Path(name).as_posix())] or names
+    # A shell may have expanded the wildcards before we see them.
+    names = [
+        n for n in names if os.path.isdir(n) or not _SPARK_MARKER.fullmatch(os.path.basename(n))
+    ] or names
+    if 0 < len(unfinished := [name for name in names if "_temporary" in Path(name).parts]) < len(names):
+        raise ValueError(
+            f"{unfinished[0]} looks like output that Spark did not commit. Leave it out, or give the folder "
+            "or a quoted pattern, which pass over it."
+        )
     found: dict[str, Path] = {}
     for file in (file for name in names for file in _files_named(name)):
         if format_of(file) is None:

@@ -105,8 +105,6 @@ class TextColumns:
             return self._numbers(name, column, first_row)
         encoded = column.dictionary_encode()
         names = compute.utf8_trim_whitespace(encoded.dictionary)
-        if not compute.all(compute.string_is_ascii(names), min_count=0).as_py():
-            names = compute.utf8_normalize(names, "NFC")
         if (
             self.assumes_tidy
             and compute.any(compute.is_in(names, self.arrow.array(["", name, f"\ufeff{name}"]))).as_py()

@@ -112,4 +112,7 @@ def with_more_rows(state: Any, support: Array, more: Array, *, each_label: bool)
         if isinstance(state, Pairs):
             yield state.merge(rows, None, state.n_parts)
         else:
-            yield replace(state.merge(rows.tallies, None, state.n_parts), rows=state.rows)
+            added = rows.tallies
+            if state.multilabel:
+                added = replace(added, rows=np.stack(added.right_and_wrong(), axis=1))
+            yield state.merge(added, None, state.n_parts)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics._inputs.batch import Batch
+from fastmetrics._inputs.containers import column_names
 from fastmetrics._inputs.options import one_of
 from fastmetrics._inputs.paths import is_path
 from fastmetrics._inputs.table import Table
@@ -18,10 +19,10 @@ from fastmetrics._runtime.scratch import Budget
 from fastmetrics._runtime.threads import over_blocks
 from fastmetrics._runtime.types import Array, ArrayLike
 from fastmetrics._states.base import proved
-from fastmetrics._states.counting import rows_right
+from fastmetrics._states.counting import TALLIES, Counting, rows_right
 from fastmetrics._states.kept import KeepsRows
 from fastmetrics._states.resampled_scores import delong_terms
-from fastmetrics._states.scores import is_binary
+from fastmetrics._states.scores import ScoreOrder, is_binary
 from fastmetrics._states.units import UnitScores
 from fastmetrics.evaluation.bootstrap import Resampling, require_resamplable
 from fastmetrics.evaluation.comparisons import Comparison, ModelComparison
@@ -29,11 +30,12 @@ from fastmetrics.evaluation.evaluate import on_dask
 from fastmetrics.evaluation.from_files import Source
 from fastmetrics.evaluation.interval_formulas import critical_value, spread_of
 from fastmetrics.evaluation.intervals import LEVEL, N_RESAMPLES
-from fastmetrics.evaluation.plan import Plan, plan_for, warn_once
-from fastmetrics.evaluation.prepare import MODEL, assemble, columns_of, gather
+from fastmetrics.evaluation.plan import Entry, Plan, plan_for, warn_once
+from fastmetrics.evaluation.prepare import MODEL, assemble, columns_of, gather, named_column
 from fastmetrics.evaluation.spec import MetricSpec
 
 _METHODS = one_of("auto", "bootstrap", "delong", "mcnemar", "t", "randomization", "randomisation")
+_SMALL_CLASS = 20
 _SERVES = {
     "delong": "binary ROC AUC without weights or clusters",
     "mcnemar": "accuracy or the error rate without weights or clusters",
@@ -48,6 +50,17 @@ class _Model(NamedTuple):
     score: float
 
 
+def _rare_rows(entry: Entry, summary: Any, batch: Batch) -> int:
+    """How many rows the small classes have, if the metric may hang on so few that it is far from normal."""
+    by_class = isinstance(summary, Counting | ScoreOrder) and entry.metric.test(entry.options) != "mcnemar"
+    if not by_class or batch.multilabel:
+        return 0
+    alone = batch.replace(pred=batch.true, weight=None)
+    sizes = proved(TALLIES.summarise, alone).tallies.counts[:, 0]
+    n_rare = int(sizes[sizes < _SMALL_CLASS].sum())
+    return n_rare if n_rare < 2 * _SMALL_CLASS else 0
+
+
 class _Tests:
     """The tests for one metric and one set of rows."""
 
@@ -55,12 +68,15 @@ class _Tests:
         self.resampling, self.plan, self.level = resampling, resampling.plan, level
         (self.entry,) = self.plan.entries
         self.summary: Any = self.plan.summaries[0]
-        own = self.entry.metric.test(self.entry.options)
+        own: str | None = self.entry.metric.test(self.entry.options)
         if own != "t" and (not resampling.plain or (own == "delong" and not is_binary(resampling.batch))):
             own = None
         usable = {"bootstrap", own}
         if not any(isinstance(summary, KeepsRows) for summary in self.plan.summaries):
             usable.add("randomization")
+        self.n_rare = _rare_rows(self.entry, self.summary, resampling.batch) if method == "auto" else 0
+        if self.n_rare and own is None and isinstance(self.summary, Counting):
+            own = "randomization"
         self.method = (own or "bootstrap") if method == "auto" else method.replace("isation", "ization")
         if self.method not in usable:
             raise ValueError(
@@ -85,7 +101,16 @@ class _Tests:
     def delong(self, a: _Model, b: _Model) -> Comparison:
         held = np.zeros(a.batch.n_rows)
         delong_terms(a.states[0].order, held)
-        return self._from_error(a, b, np.sqrt(delong_terms(b.states[0].order, held).sum()))
+        order = b.states[0].order
+        (terms,) = delong_terms(order, held)
+        if not self.n_rare:
+            return self._from_error(a, b, np.sqrt(terms.sum()))
+        # Welch's degrees of freedom. So few rows that show no spread say nothing of it.
+        freedom = terms.sum() ** 2 / (terms**2 / (np.append(order.negatives, order.positives) - 1)).sum()
+        same = a.score == b.score and not terms.any()
+        return replace(
+            self._from_error(a, b, np.sqrt(terms.sum()), 1 if same else freedom), method="delong-t"
+        )
 
     def mcnemar(self, a: _Model, b: _Model) -> Comparison:
         """The exact test, and Agresti and Min's interval."""
@@ -130,7 +155,8 @@ class _Tests:
         units = self.resampling.units(a.states[0])
         ours, theirs = (self.resampling.drawn([self.entry], m.batch, m.states, units)[0] for m in (a, b))
         se, count = spread_of((ours - theirs)[:, 0])
-        n = np.float64(units.count)
+        sorts = isinstance(self.summary, ScoreOrder)
+        n = np.float64(min(units.count, self.n_rare) if sorts and self.n_rare else units.count)
         found = self._from_error(a, b, se * np.sqrt(n / (n - 1)), n - 1)
         return replace(found, n_undefined=len(ours) - int(count))
 
@@ -225,7 +251,7 @@ def compare_models(
     """Test each pair of models, with Holm's correction. The other arguments are those of `compare`.
 
     Args:
-        models: Each model's predictions by its name; or, with `data`, a list of column names.
+        models: Each model's predictions by its name, or a frame; or, with `data`, a list of column names.
         reference: A model's name, to test only each of the others against it.
     """
     _METHODS("method", method)
@@ -235,6 +261,8 @@ def compare_models(
     if len(plan.entries) > 1:
         raise ValueError("A test is of one metric at a time.")
     require_resamplable(plan.entries[0])
+    if hasattr(models, "columns"):
+        models = {name: named_column(models, name, "models") for name in column_names(models)}
     if not isinstance(models, Mapping):
         models = {model if isinstance(model, str) else f"model_{i}": model for i, model in enumerate(models)}
     if len(models) < 2 or (reference is not None and reference not in models):
@@ -279,7 +307,8 @@ def compare(
         b: The other's.
         method: `"delong"`, `"mcnemar"`, `"t"`, `"randomization"` or `"bootstrap"`. `"auto"` takes
             DeLong for binary ROC AUC and McNemar for accuracy, both only without weights and
-            clusters; t for a mean over queries or items; and otherwise the bootstrap.
+            clusters; t for a mean over queries or items; and otherwise the bootstrap. It allows
+            for a class of under 20 rows, as the guide to statistics describes.
         ci: The confidence level of the difference's interval.
     """
     return compare_models(

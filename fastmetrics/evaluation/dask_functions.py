@@ -10,7 +10,7 @@ import numpy as np
 from fastmetrics._inputs.containers import Repeats, is_dask
 from fastmetrics._inputs.table import Table
 from fastmetrics.evaluation.from_dask import Tables, final_value, reduce_tables
-from fastmetrics.evaluation.plan import Plan
+from fastmetrics.evaluation.plan import Plan, plan_for
 from fastmetrics.evaluation.progress import Progress, final_states
 from fastmetrics.evaluation.spec import metric
 from fastmetrics.metrics.base import METRIC_OF
@@ -61,7 +61,7 @@ def call_on_dask(function: Callable[..., Any], args: tuple[Any, ...], kwargs: di
     options = {name: value for name, value in options.items() if name not in _PER_ROW}
     options = {name: np.asarray(value) if is_dask(value) else value for name, value in options.items()}
     plan = _plan_of(function, options, {name: p.default for name, p in signature.parameters.items()})
-    counting = Plan("confusion_matrix")
+    counting = plan_for("confusion_matrix", None, None, {})
     tables = Tables.of(plan or counting, given, None, None, "raise")
     if len(tables.partitions) > 1 and plan is not None and definition is not None:
         # A function of scores that is not told the positive class takes the greater, or else refuses.

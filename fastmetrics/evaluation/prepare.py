@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics._inputs.batch import USUAL_NAMES, Batch, Names
-from fastmetrics._inputs.containers import Column, column_names, is_dask, side_by_side
+from fastmetrics._inputs.containers import Column, column_names, in_local_time, is_dask, side_by_side
 from fastmetrics._inputs.labels import key_codes, tuple_codes
 from fastmetrics._inputs.numbers import flat
 from fastmetrics._inputs.options import one_of
@@ -158,6 +158,9 @@ def gather(plan: Plan, given: dict[str, Any], by: Any, data: Any, nan_policy: st
                 else side_by_side(columns[key])
             )
             names[key] = f"{key} (columns {', '.join(map(repr, value))})"
+    for key, value in columns.items() if by is not None else ():
+        if isinstance(key, tuple) and type(value) is not np.ndarray:
+            columns[key] = in_local_time(value)
     if plan.reads_text:
         for key in columns:
             if key in ("y_true", "y_pred") or str(key).startswith(MODEL):

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastmetrics._inputs import names as naming
 from fastmetrics._inputs.batch import Batch, Names
+from fastmetrics._inputs.containers import in_local_time
 from fastmetrics._inputs.labels import key_codes
 from fastmetrics._inputs.numbers import flat
 from fastmetrics._inputs.options import integer
@@ -60,6 +61,10 @@ def _date_numbers(dates: Array, horizon: Any) -> tuple[Array, Any]:
             raise ValueError("period holds timestamps, so horizon must be a timedelta, such as 7 days.")
         dates, unit = dates.astype("M8[D]"), "D"
     if is_span:
+        if (unit in "YM") != (np.datetime_data(np.timedelta64(horizon).dtype)[0] in "YM"):
+            raise ValueError(
+                "Months and years have no fixed length in days; give horizon as a number of periods."
+            )
         steps = np.timedelta64(horizon) / np.timedelta64(1, unit)  # type: ignore[call-overload]
         horizon = int(steps) if steps % 1 == 0 else float(steps)
     return dates.astype(np.int64), horizon
@@ -68,7 +73,8 @@ def _date_numbers(dates: Array, horizon: Any) -> tuple[Array, Any]:
 def _numbered(periods: Array, horizon: Any) -> tuple[Array, Any]:
     """The distinct periods and the horizon on one scale of integers."""
     if periods.dtype.kind == "O" and hasattr(periods[0], "ordinal"):
-        return np.array([period.ordinal for period in periods]), horizon
+        integer(0)("horizon", horizon)
+        return np.array([period.ordinal for period in periods]), int(horizon) * periods[0].freq.n
     if periods.dtype.kind == "O" and isinstance(periods[0], datetime.date):
         timed = isinstance(periods[0], datetime.datetime)
         local = [period.replace(tzinfo=None) for period in periods] if timed else periods
@@ -91,7 +97,7 @@ def retention_rate(user: ArrayLike, period: ArrayLike, *, horizon: Any) -> Reten
         period: Each event's period: whole numbers, dates or pandas periods.
         horizon: A number of periods, or for dates a timedelta.
     """
-    batch = Batch(user, period, names=Names("user", "period"))
+    batch = Batch(user, in_local_time(period), names=Names("user", "period"))
     batch.require_rows()
     periods, codes = key_codes(flat(batch.pred, "period"), "period")
     numbers, horizon = _numbered(periods, horizon)

@@ -88,7 +88,7 @@ def _mended_counts(
 ) -> Interval:
     """Reach the values that rare hits, misses or alarms would give at their score intervals' high ends."""
     batch, tallies, z = resampling.batch, state.tallies, critical_value(level)
-    rows = tallies
+    rows, each_label = tallies, interval.low.ndim > 1
     if batch.weight is not None:
         rows = proved(TALLIES.partial, batch.replace(weight=frozen((batch.weight != 0).view(np.int8))))
     support = rows.counts[:, :2].sum(axis=1)
@@ -99,8 +99,11 @@ def _mended_counts(
     with collecting():
         values = [
             entry.compute({entry.states[0]: other})
-            for other in with_more_rows(state, support, more, each_label=interval.low.ndim > 1)
+            for other in with_more_rows(state, support, more, each_label=each_label)
         ]
+    if each_label:
+        # A label's new errors come out of its true negatives, of which there may be too few.
+        values = [np.clip(rates, 0, 1) for rates in values]
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     sparse = (low < interval.low) | (high > interval.high)
     return _widened(interval, sparse, (low, high), "bootstrap-score") if sparse.any() else interval
