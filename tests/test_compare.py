@@ -6,8 +6,7 @@ from scipy import stats
 
 import fastmetrics as fm
 from fastmetrics.metrics.catalog import REGISTRY
-from tests import calibration
-from tests.calibration import CASES, TESTS, coverage, rejections
+from tests.calibration import CASES, FEW_POSITIVES, TESTS, coverage, rejections
 from tests.cases import ALL_CASES, columns, spec
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -135,9 +134,9 @@ def test_true_nulls_are_seldom_rejected(case):
     assert 0.015 <= rejections(case, 400, 200) <= 0.085
 
 
-@pytest.mark.parametrize("case", list(calibration.FEW_POSITIVES)[::2])
+@pytest.mark.parametrize("case", list(FEW_POSITIVES)[::2])
 def test_few_positives_do_not_inflate_rejections(case):
-    assert calibration.rejections(case, 200, n_resamples=128) <= 0.09
+    assert rejections(case, 200, n_resamples=128) <= 0.09
 
 
 def test_three_positives_prove_nothing():

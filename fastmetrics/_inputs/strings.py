@@ -47,7 +47,9 @@ def encode_objects(values: Sequence[Any], name: str) -> Encoded:
     if len(values) > _FEW_ROWS and type(values[0]) is str:
         with contextlib.suppress(TypeError):
             return encode_texts(Texts.of(values), name)
-    code_of: dict[Any, int] = defaultdict(itertools.count().__next__)
+    # Few strings are sorted here sooner than their codes would be later.
+    exact, counter = len(values) <= _FEW_ROWS and set(map(type, values)) == {str}, itertools.count()
+    code_of = defaultdict(counter.__next__, zip(sorted(set(values)) if exact else (), counter, strict=False))
     try:
         codes = np.fromiter(map(code_of.__getitem__, values), np.int32, len(values))
     except TypeError:
@@ -55,7 +57,7 @@ def encode_objects(values: Sequence[Any], name: str) -> Encoded:
     known = np.array([type(value) is str or not is_null(value) for value in code_of], bool)
     if not known.all():
         codes = np.where(known, known.cumsum() - 1, -1).astype(np.int32)[codes]
-    return Encoded(frozen(codes), from_objects(list(itertools.compress(code_of, known)), name))
+    return Encoded(frozen(codes), from_objects(list(itertools.compress(code_of, known)), name), exact=exact)
 
 
 def encode_object_array(values: Array, name: str) -> Encoded:

@@ -30,10 +30,10 @@ def _longer(array: Array, used: int, length: int) -> Array:
 class _Dictionary:
     """Numbers strings as they first appear. Any threads may `find` at once, while none adds."""
 
-    def __init__(self, room: int = _FIRST_ROOM) -> None:
-        self._slots, self._places = np.zeros(4 * room, np.uint64), np.empty(room, np.int64)
+    def __init__(self) -> None:
+        self._slots, self._places = np.zeros(4 * _FIRST_ROOM, np.uint64), np.empty(_FIRST_ROOM, np.int64)
         # The first word is left out, or a record there could pass for a free slot.
-        self._words, self._used = np.empty(8 * room, np.uint64), np.array([0, 1])
+        self._words, self._used = np.empty(8 * _FIRST_ROOM, np.uint64), np.array([0, 1])
 
     def __len__(self) -> int:
         return int(self._used[0])

@@ -15,6 +15,7 @@ from fastmetrics._runtime.types import Array, Blockwise, Mapped, frozen
 
 # Up to here NumPy's own sorting is as quick as ours, and needs no compiling.
 _SMALL = 4096
+_LONGEST_SAMPLE = 1 << 17
 
 
 class Groups(NamedTuple):
@@ -174,10 +175,11 @@ def factorize(keys: Blockwise) -> tuple[Array, Array]:
 
 def _usual_keys(keys: Blockwise) -> Array | None:
     """The keys of a sample, if few rows have others. Those that it shows just once tell how many do."""
-    for size in (_SMALL // 4, min(len(keys) // 16, 1 << 17)):
-        sample = np.sort(keys[sample_rows(len(keys), size)])  # type: ignore[index]
-        found, offsets = _runs(frozen(sample))
-        if (n_once := np.count_nonzero(np.diff(offsets) == 1)) <= (size // 16 if size > _SMALL // 4 else 0):
+    most = max(min(len(keys) // 16, _LONGEST_SAMPLE), _SMALL // 4)
+    for size in sorted({min(size, most) for size in (_SMALL // 4, 4 * _SMALL, most)}):
+        found, offsets = _runs(frozen(np.sort(keys[sample_rows(len(keys), size)])))  # type: ignore[index]
+        n_once = np.count_nonzero(np.diff(offsets) == 1)
+        if n_once <= (size // 16 if size == most else 0):
             return found
         if n_once == size:
             break
