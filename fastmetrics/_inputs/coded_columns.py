@@ -46,8 +46,8 @@ def arrow_strings(column: Any, name: str) -> Encoded:
 
 def _through(codes: Array, inner: Encoded) -> Encoded:
     """A column whose codes are rows of another."""
-    if np.array_equal(inner.codes, np.arange(len(inner.codes))):
-        return Encoded(codes, inner.names)
+    if len(inner.names) == len(inner.codes) and inner.codes.min(initial=0) >= 0:
+        return Encoded(codes, inner.decoded())
     return Encoded(materialise(Mapped(codes, np.int32, np.append(inner.codes, -1).take)), inner.names)
 
 

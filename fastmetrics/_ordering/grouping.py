@@ -113,8 +113,13 @@ def group_by_part(parts: Blockwise | None, n_parts: int, columns: Sequence[Block
     if parts is None:
         return Groups(np.zeros(1, np.int64), np.array([0, len(columns[0])]), list(columns))
     every = np.arange(n_parts + 1)
+    if len(parts) <= _SMALL:
+        # Known keys need no search for runs, which is a third of a small call.
+        order = parts[:].argsort(kind="stable")
+        offsets = parts[:].take(order).searchsorted(every)
+        return Groups(every[:-1], offsets, [frozen(column[:].take(order)) for column in columns])
     first = parts[:_SMALL]
-    if len(parts) > _SMALL and n_parts <= N_BUCKETS and (first[1:] < first[:-1]).any():
+    if n_parts <= N_BUCKETS and (first[1:] < first[:-1]).any():
         partition = Partition.of_parts(parts, n_parts)
         return Groups(every[:-1], partition.edges, [frozen(partition.arrange(column)) for column in columns])
     groups = group_rows(parts, columns)

@@ -242,7 +242,9 @@ class Counting(Summary):
             pairs = Pairs(labels, labels, 1, *entries, batch.n_rows, True)
             return pairs if len(pairs.keys) == len(labels) ** 2 else pairs.without_unused_labels()
         size = batch.n_parts * len(labels)
-        if self.pairs or not _fits(size // 4, batch):
+        # Beside so many rows the pairs cost nothing to keep, and spare an interval a second pass.
+        keeps_pairs = batch.n_rows > max(512 * size * len(labels), 4 * _PIECE)
+        if self.pairs or keeps_pairs or not _fits(size // 4, batch):
             return count_pairs(batch, labels, labels, true_codes, pred_codes)
         if size * len(labels) > min(batch.n_rows // 8, 1 << 16):
             margins = _count_densely(batch, true_codes, pred_codes, pairs=False)
