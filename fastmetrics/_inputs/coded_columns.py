@@ -12,8 +12,7 @@ from fastmetrics._inputs.names import from_objects, from_texts
 from fastmetrics._inputs.strings import Encoded, encode_objects, of_factors
 from fastmetrics._ordering.dictionary import factorize_blocks
 from fastmetrics._ordering.texts import Texts
-from fastmetrics._runtime.threads import materialise
-from fastmetrics._runtime.types import Array, Mapped, frozen
+from fastmetrics._runtime.types import Array, frozen
 
 # So few are quicker to number as Python strings.
 _FEW_STRINGS = 256
@@ -44,13 +43,6 @@ def arrow_strings(column: Any, name: str) -> Encoded:
     )
 
 
-def _through(codes: Array, inner: Encoded) -> Encoded:
-    """A column whose codes are rows of another."""
-    if len(inner.names) == len(inner.codes) and inner.codes.min(initial=0) >= 0:
-        return Encoded(codes, inner.decoded())
-    return Encoded(materialise(Mapped(codes, np.int32, np.append(inner.codes, -1).take)), inner.names)
-
-
 def _moments(moments: list[Any], name: str) -> Encoded:
     """Local times with their offsets. In a named zone, Python takes the hour that autumn repeats for one."""
     return encode_objects([each and each.astimezone(timezone(each.utcoffset())) for each in moments], name)
@@ -59,7 +51,7 @@ def _moments(moments: list[Any], name: str) -> Encoded:
 def polars_moments(column: Any, name: str) -> Encoded:
     distinct = column.drop_nulls().unique().sort()
     codes = column.to_physical().rank("dense").cast(int).fill_null(0) - 1
-    return _through(frozen(codes.to_numpy().view()), _moments(distinct.to_list(), name))
+    return _moments(distinct.to_list(), name).at(frozen(codes.to_numpy().view()))
 
 
 def arrow_dictionary(array: Any, name: str) -> Encoded:
@@ -75,7 +67,7 @@ def arrow_dictionary(array: Any, name: str) -> Encoded:
         inner = Encoded(places, distinct)
     else:
         inner = encode_objects(names.to_pylist(), name)
-    return _through(codes, inner)
+    return inner.at(codes)
 
 
 def polars_strings(column: Any, name: str) -> Encoded:

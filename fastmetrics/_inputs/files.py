@@ -105,12 +105,12 @@ class _Arrow:
     def parts(self, roles: Mapping[str, Role], n_rows: int) -> list[_Load] | None:
         """A reader for each stretch of batches, if they can be sought and the first is not too long."""
         fields = [self.names.index(name) for name in roles]
-        reader = self._open(self.stack, fields[:1])
         # Each reader of a file with dictionaries would load them all again.
         coded = any(self.arrow.types.is_dictionary(self.schema.field(i).type) for i in fields)
-        if not self.has_footer or reader.num_record_batches < 2 or coded:
+        if coded or not self.has_footer:
             return None
-        if not 0 < (size := len(reader.get_batch(0))) <= n_rows:
+        reader = self._open(self.stack, fields[:1])
+        if reader.num_record_batches < 2 or not 0 < (size := len(reader.get_batch(0))) <= n_rows:
             return None
         every, step = range(reader.num_record_batches), -(-min(n_rows, _LOT_ROWS) // size)
         return [functools.partial(self._read_batches, fields, every[i : i + step]) for i in every[::step]]

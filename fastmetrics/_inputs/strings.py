@@ -38,6 +38,12 @@ class Encoded:
         """Each row's name. Those of nulls are arbitrary."""
         return self.names[self.codes] if len(self.names) else np.zeros(self.shape)
 
+    def at(self, rows: Array) -> "Encoded":
+        """The column of these rows, where -1 is a null. They serve as its codes if they can."""
+        if len(self.names) == len(self.codes) and self.codes.min(initial=0) >= 0:
+            return Encoded(rows, self.decoded())
+        return Encoded(materialise(Mapped(rows, np.int32, np.append(self.codes, -1).take)), self.names)
+
 
 def is_null(value: Any) -> bool:
     return value is None or type(value).__name__ in ("NAType", "NaTType") or value != value
@@ -66,8 +72,7 @@ def encode_object_array(values: Array, name: str) -> Encoded:
         values = np.ascontiguousarray(values)
         addresses = np.frombuffer((ctypes.c_ssize_t * len(values)).from_address(values.ctypes.data), np.intp)
         distinct, codes = factorize(frozen(addresses))
-        inner = encode_objects(values[example_rows(codes, len(distinct))].tolist(), name)
-        return Encoded(materialise(Mapped(codes, np.int32, inner.codes.take)), inner.names)
+        return encode_objects(values[example_rows(codes, len(distinct))].tolist(), name).at(codes)
     return encode_objects(values.tolist(), name)
 
 

@@ -149,9 +149,8 @@ class Table(NamedTuple):
             ids = self._query_ids()
             others = (ids != ids[-1])[::-1]
             cut = len(ids) - int(others.argmax()) if others.any() else 0
-        return self.take(slice(cut))._replace(n_omitted=self.n_omitted), self.take(
-            slice(cut, None), compact=True
-        )
+        earlier = self.take(slice(cut))._replace(n_omitted=self.n_omitted)
+        return earlier, self.take(slice(cut, None), compact=True)
 
     def by_query(self, n_piles: int) -> list[Self]:
         """Piles of rows, with each query in the same pile wherever its rows come from."""

@@ -164,10 +164,9 @@ def _by_hashing(keys: Blockwise, usual: Array) -> tuple[Array, Array]:
     if not len(unusual):
         return usual, codes
     distinct, places = _by_sorting(frozen(np.append(usual, keys[unusual])))  # type: ignore[index]
-    known, nothing = places[: len(usual)].astype(np.int32), np.zeros(0, np.int32)
-    codes[unusual] = 0
-    over_blocks(lambda rows: renumber(codes[rows], known, nothing), len(codes))
-    codes[unusual] = places[len(usual) :]
+    known, added = np.split(places.astype(np.int32), [len(usual)])
+    codes[unusual] = np.arange(len(usual), len(places))
+    over_blocks(lambda rows: renumber(codes[rows], known, added), len(codes))
     return distinct, codes
 
 
